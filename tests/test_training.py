@@ -11,8 +11,8 @@ from lunglab.schedule import Schedule
 
 def train(schedule, checkpoint=None, stop_at=None, losses=None):
     torch.manual_seed(0)
-    network, steps = nn.Sequential(nn.Linear(3, 8), nn.Dropout(0.3), nn.Linear(8, 1)), []
-    inputs = torch.randn(16, 3)
+    network, steps = nn.Sequential(nn.Linear(9, 8), nn.Dropout(0.3), nn.Linear(8, 1)), []
+    inputs = torch.randn(16, 9)
 
     def batch_loss(batch):
         indices, rng, _ = batch
@@ -28,8 +28,9 @@ def train(schedule, checkpoint=None, stop_at=None, losses=None):
     return training.fit(network, batch_loss, 16, validate, schedule, **options), steps
 
 
-def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path):
-    schedule = Schedule(epochs=5, batch=4, learning_rate=0.01)
+@pytest.mark.parametrize("muon", [False, True])
+def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path, muon):
+    schedule = Schedule(epochs=5, batch=4, learning_rate=0.01, muon=muon)
     with pytest.raises(KeyboardInterrupt):
         train(schedule, tmp_path / "state", stop_at=15)
     resumed, steps = train(schedule, tmp_path / "state")
@@ -45,6 +46,19 @@ def test_the_papers_stopping_rule_keeps_the_best_weights():
     at_best, _ = train(schedule.model_copy(update={"epochs": 4, "patience": 0}))
     assert len(stopped.curve) == 7
     assert stopped.weights == at_best.weights
+
+
+def test_the_encoder_takes_its_share_of_the_rate():
+    network = nn.ModuleDict({"encoder": nn.Linear(1, 1), "head": nn.Linear(1, 1)})
+    before = [layer.bias.item() for layer in network.values()]
+    schedule = Schedule(epochs=1, batch=2, learning_rate=0.1, anneal=False, encoder_share=0.25)
+
+    def batch_loss(_):
+        return sum(layer.bias.sum() for layer in network.values())
+
+    training.fit(network, batch_loss, 2, dict, schedule, seed=0, label="")
+    moved = np.subtract(before, [layer.bias.item() for layer in network.values()])
+    assert moved == pytest.approx([0.025, 0.1], rel=1e-4)  # Adam's first step is the rate
 
 
 def test_weights_that_cannot_be_downloaded_are_an_error_and_not_random(monkeypatch):

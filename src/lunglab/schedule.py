@@ -19,6 +19,8 @@ class Schedule(Options):
     batch: int = Field(ge=2)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
+    encoder_share: float = Field(default=1.0, ge=0)  # of the rate, for a network's `encoder`
+    muon: bool = False  # in place of AdamW, for the weight matrices outside the encoder
     anneal: bool = True  # warm up, then fall to zero; otherwise a constant rate
     validate_every: int = Field(default=0, ge=0)  # batches; 0 is once an epoch
     patience: int = Field(default=0, ge=0)  # validations without a new best; 0 never stops

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from lunglab.files import write_whole
+from lunglab.muon import Muon, is_matrix
 from lunglab.progress import progress
 from lunglab.runtime import MODEL_FORMAT
 from lunglab.schedule import Schedule, Trained
@@ -133,7 +134,7 @@ def fit(
     label: str,
     checkpoint: Path | None = None,
 ) -> Trained:
-    """Train with AdamW on `count` samples, resuming from `checkpoint` if it exists.
+    """Train on `count` samples, resuming from `checkpoint` if it exists.
 
     `validate` returns figures for the learning curve; with `schedule.patience` it must give
     `validation_loss`, and the best weights are returned in place of the last. All randomness
@@ -144,13 +145,13 @@ def fit(
     total = per_epoch * schedule.epochs
     interval = schedule.validate_every or per_epoch
     torch.set_flush_denormal(True)
-    learning = [weight for weight in place(network).parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(learning, weight_decay=schedule.weight_decay, fused=True)
+    optimisers = _optimisers(place(network), schedule)
     state: dict[str, Any] = {"step": 0, "curve": [], "best": None}
     if checkpoint and checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         network.load_state_dict(state.pop("network"))
-        optimiser.load_state_dict(state.pop("optimiser"))
+        for optimiser, saved in zip(optimisers, state.pop("optimisers"), strict=True):
+            optimiser.load_state_dict(saved)
 
     losses: list[float] = []
     for step in progress(range(state["step"], total), label):
@@ -158,14 +159,17 @@ def fit(
         order = np.random.default_rng([seed, epoch]).permutation(count)
         rng = np.random.default_rng([seed, epoch, position + 1])
         torch.manual_seed(int(rng.integers(2**31)))
-        optimiser.param_groups[0]["lr"] = _learning_rate(schedule, (step + 0.5) / total)
         network.train()
         indices = order[position * batch : (position + 1) * batch]
         with precision(network):
             loss = batch_loss(Batch(indices, rng, step / total))
         loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
+        rate = _learning_rate(schedule, (step + 0.5) / total)
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group.get("share", 1)
+            optimiser.step()
+        network.zero_grad()
         losses.append(loss.item())
         if (step + 1) % interval and step + 1 < total:
             continue
@@ -186,7 +190,10 @@ def fit(
             if setbacks >= schedule.patience:
                 break
         if checkpoint and step + 1 < total:
-            live = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            live = {
+                "network": network.state_dict(),
+                "optimisers": [o.state_dict() for o in optimisers],
+            }
             # Through memory, because torch would garble a full disk's error.
             torch.save(state | live, saved := io.BytesIO())
             write_whole(checkpoint, saved.getvalue())
@@ -213,6 +220,21 @@ def export(network: nn.Module, example: np.ndarray, **metadata: str) -> bytes:
     model = onnx.load_from_string(buffer.getvalue())
     onnx.helper.set_model_props(model, {"lunglab_format": str(MODEL_FORMAT), **metadata})
     return model.SerializeToString()
+
+
+def _optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.Optimizer]:
+    """Their groups of weights each take a `share` of the learning rate."""
+    encoder: list[Tensor] = []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
+    for name, weight in network.named_parameters():
+        if "encoder" in name.split("."):
+            encoder.append(weight)
+        elif weight.requires_grad:
+            (matrices if schedule.muon and is_matrix(weight) else others).append(weight)
+    groups: list[dict] = [{"params": others}, {"params": encoder, "share": schedule.encoder_share}]
+    adam = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+    return [adam, Muon(matrices, schedule.weight_decay)] if matrices else [adam]
 
 
 def _weights(network: nn.Module) -> dict[str, Tensor]:
