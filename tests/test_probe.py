@@ -2,7 +2,7 @@ import numpy as np
 
 from lunglab.datasets.splits import folds
 from lunglab.metrics import auc
-from lunglab.probe import cross_validate
+from lunglab.probe import _shares, cross_validate
 
 
 def scores_with_signal(strength):
@@ -23,3 +23,12 @@ def test_a_real_signal_is_found_and_calibrated():
 
 def test_recognising_a_patient_earns_nothing():
     assert auc(*scores_with_signal(0)) < 0.68
+
+
+def test_the_patches_shares_add_up_to_the_four_summaries():
+    features = np.random.default_rng(0).normal(size=(6, 5, 3))
+    inside = np.zeros((6, 5), bool)
+    inside[1:5, 1:4] = True
+    region = features[1:5, 1:4]
+    summaries = region.mean((0, 1)), region[:2].mean((0, 1)), region.std((0, 1)), region.max((0, 1))
+    np.testing.assert_allclose(_shares(features, inside).sum(0), summaries, atol=1e-5)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from scipy.special import expit
@@ -15,14 +14,13 @@ from lunglab.schedule import Backbone
 from lunglab.store import storable
 
 Views = Iterable[tuple[np.ndarray, np.ndarray]]  # 8-bit pictures, each with its region's mask
-_POOLINGS = ((1, 0), (0, 1), (1, 1))  # the mean over the region, the maximum, or both
-_STRENGTHS = (1e-3, 1e-2, 1e-1)
+_STRENGTHS = (3e-4, 2e-3, 1e-2)
 
 
 @storable
 @dataclass(frozen=True)
 class Probe:
-    weights: np.ndarray  # (2, channel): for the mean and for the maximum
+    weights: np.ndarray  # (pooling, channel)
     bias: float
 
     def logits(self, features: np.ndarray) -> np.ndarray:
@@ -33,27 +31,24 @@ class Probe:
 
 
 def pooled_features(backbone: Backbone, views: Views) -> np.ndarray:
-    """(picture, 2, channel): the mean and the maximum of the region's patch features."""
-    pooled = [(f[inside].mean(0), f[inside].max(0)) for f, inside in _patches(backbone, views)]
-    return np.array(pooled)
+    """(picture, pooling, channel): four summaries of the region's patch features."""
+    return np.array([_shares(f, inside).sum(0) for f, inside in _patches(backbone, views)])
 
 
 def heat_maps(backbone: Backbone, probe: Probe, views: Views) -> list[np.ndarray]:
     """How much each patch raises the logit over what a typical patch of its picture would."""
     maps = []
     for features, inside in _patches(backbone, views):
-        excess = features[inside] - np.median(features[inside], 0)
-        shares = excess @ probe.weights[0] / len(excess)
-        np.add.at(shares, excess.argmax(0), excess.max(0) * probe.weights[1])
+        excess = features - np.median(features[inside], 0)
         maps.append(np.zeros(inside.shape, np.float32))
-        maps[-1][inside] = shares
+        maps[-1][inside] = np.tensordot(_shares(excess, inside), probe.weights, 2)
     return maps
 
 
 def fit_probe(
     features: np.ndarray, labels: np.ndarray, patients: Iterable[str], seed: int
 ) -> tuple[Probe, np.ndarray]:
-    """Choose the pooling and the penalty, and calibrate, by folds of these patients alone.
+    """Choose the penalty, and calibrate, by folds of these patients alone.
 
     Also returns the chosen setting's out-of-fold probabilities.
     """
@@ -62,21 +57,21 @@ def fit_probe(
     weight = counts[groups] ** -0.5  # many slices of one patient are not many patients
     weight /= weight.mean()
 
-    def out_of_fold(setting: tuple) -> np.ndarray:
+    def out_of_fold(strength: float) -> np.ndarray:
         logits = np.zeros(len(labels))
         for out in (fold == number for number in set(fold)):
-            probe = _linear(features[~out], labels[~out], weight[~out], *setting)
+            probe = _linear(features[~out], labels[~out], weight[~out], strength)
             logits[out] = probe.logits(features[out])
         return logits
 
-    trials = {setting: out_of_fold(setting) for setting in product(_POOLINGS, _STRENGTHS)}
-    setting = max(trials, key=lambda setting: auc(labels, trials[setting]))
-    probe = _linear(features, labels, weight, *setting)
+    trials = {strength: out_of_fold(strength) for strength in _STRENGTHS}
+    strength = max(trials, key=lambda strength: auc(labels, trials[strength]))
+    probe, logits = _linear(features, labels, weight, strength), trials[strength][:, None, None]
     # Calibrated without those weights, because each probability is for one picture.
-    scale = _linear(trials[setting][:, None, None], labels, np.ones_like(weight), (1,), 1.0)
+    scale = _linear(logits, labels, np.ones_like(weight), 1.0)
     slope = scale.weights.item()
     calibrated = Probe(probe.weights * slope, probe.bias * slope + scale.bias)
-    return calibrated, scale(trials[setting][:, None, None])
+    return calibrated, scale(logits)
 
 
 def cross_validate(
@@ -90,16 +85,25 @@ def cross_validate(
     return scores, probes
 
 
-def _linear(
-    features: np.ndarray, labels: np.ndarray, weight: np.ndarray, pooling: tuple, strength: float
-) -> Probe:
+def _linear(features: np.ndarray, labels: np.ndarray, weight: np.ndarray, strength: float) -> Probe:
     if labels.all() or not labels.any():  # a fold of a very small set
         return Probe(np.zeros(features.shape[1:]), 3.0 if labels.any() else -3.0)
-    centre, scale = features.mean(0), np.array(pooling)[:, None] / (features.std(0) + 1e-6)
+    centre, scale = features.mean(0), 1 / (features.std(0) + 1e-6)
     standard = ((features - centre) * scale).reshape(len(features), -1)
     model = LogisticRegression(C=strength, max_iter=500, tol=1e-3).fit(standard, labels, weight)
     weights = model.coef_.reshape(scale.shape) * scale
     return Probe(weights, float(model.intercept_[0] - (weights * centre).sum()))
+
+
+def _shares(features: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """(patch, pooling, channel): what each patch of the region adds to the mean, to the mean of
+    the upper half, to the standard deviation and to the maximum."""
+    patches, rows = features[inside], np.nonzero(inside)[0]
+    upper, squares = (rows <= np.median(rows))[:, None], (patches - patches.mean(0)) ** 2
+    highest = np.arange(len(patches))[:, None] == patches.argmax(0)
+    spread = squares / (len(patches) * np.sqrt(squares.mean(0)) + 1e-9)
+    parts = patches / len(patches), patches * upper / upper.sum(), spread, patches * highest
+    return np.stack(parts, 1, dtype=np.float32)
 
 
 def _patches(backbone: Backbone, views: Views) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -112,14 +116,16 @@ def _patches(backbone: Backbone, views: Views) -> Iterator[tuple[np.ndarray, np.
     torch.manual_seed(0)  # a backbone that is not pretrained must still be the same each time
     network = training.timm_network(backbone.network, backbone.pretrained, img_size=backbone.side)
     network, prepare = training.place(network).eval(), training.ImageNetInput(backbone.side)
+    depth = len(network.blocks)
+    layers = sorted(range(depth - 1, depth // 3, -2))  # earlier ones say more about the scanner
     for picture, region in progress(views, "features"):
         with torch.no_grad(), training.precision(network):
-            [grid] = network.forward_intermediates(
+            grids = network.forward_intermediates(
                 prepare(training.to_tensor(picture[None, None])),
-                indices=1,
+                indices=layers,
                 norm=True,
                 intermediates_only=True,
             )
-        features = grid[0].permute(1, 2, 0).float().cpu().numpy()
+        features = torch.cat(grids, 1)[0].permute(1, 2, 0).float().cpu().numpy()
         inside = resize(region, features.shape[:2]) > 64
         yield features, inside if inside.any() else ~inside
