@@ -1,23 +1,30 @@
 """Our slice classifier: a probe on frozen features of the lungs, and its saved form."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from lunglab.ct.slices import as_shown, blanked_view, lung_view
+from lunglab.ct.slices import as_shown, blanked_view, lung_view, sharp_view
 from lunglab.probe import Probe, pooled_features
 from lunglab.runtime import MODEL_FORMAT, require_format
 from lunglab.schedule import Backbone
 
 FILE = "slices.json"
-_VIEWS = {"lungs": lung_view, "blanked": blanked_view}
+_VIEWS: dict[str, list[Callable]] = {
+    "lungs": [lung_view, partial(lung_view, mirrored=True)],
+    "sharp": [sharp_view],
+    "blanked": [blanked_view],
+}
 
 
 def slice_features(backbone: Backbone, images: np.ndarray, view: str) -> np.ndarray:
-    """Pooled features of the `lungs`, or of the slice with them `blanked`."""
-    return pooled_features(backbone, [_VIEWS[view](image) for image in images])
+    """Pooled features of the disguised `lungs`, of them left `sharp`, or of all else."""
+    copies = [pooled_features(backbone, list(map(show, images))) for show in _VIEWS[view]]
+    return np.mean(copies, 0)
 
 
 @dataclass(frozen=True)

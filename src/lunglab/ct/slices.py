@@ -72,21 +72,36 @@ def chest(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return body, _hull(lungs) if lungs.sum() > 0.03 * body.sum() else body
 
 
-def lung_view(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sharp_view(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lungs filling the frame on a fixed grey scale, and their region.
 
     The crop removes zoom and shape, the blanking removes the table and the body's outline, and
-    the scale, from lung to soft tissue, removes the window and any contrast agent.
+    the scale, from lung to soft tissue, removes the window.
     """
     body, lungs = chest(image)
-    box = Box.around(lungs, margin=0.04)
     if not body.any():
         return np.zeros_like(image), ~body
+    lungs = grow(lungs, 5) & body  # a mass may lie against the wall
     wall = image[body & ~lungs] if (body & ~lungs).any() else image[body]
     lung, tissue = np.quantile(image[lungs], 0.1), np.quantile(wall, 0.35)
-    region = box.cut(grow(lungs, 2), _SIDE) > 127
-    grey = window(box.cut(cv2.GaussianBlur(image, (0, 0), 0.5), _SIDE), lung, tissue)
-    return to_bytes(np.where(region, grey, 1)), region
+    box, span = Box.around(lungs, margin=0.02), tissue - lung
+    region = box.cut(lungs, _SIDE) > 127
+    grey = window(box.cut(image, _SIDE), lung - 0.15 * span, lung + 1.25 * span)
+    return to_bytes(np.where(region, grey, 1.15 / 1.4)), region
+
+
+def lung_view(image: np.ndarray, mirrored: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """`sharp_view` under random blur, grain and contrast, or those would still tell the scanner.
+
+    The slice itself is the seed, so it always gets the same disguise.
+    """
+    picture, region = (np.fliplr(part) if mirrored else part for part in sharp_view(image))
+    rng = np.random.default_rng([int(image.sum()), mirrored])
+    grey = cv2.GaussianBlur(picture / 255, (0, 0), rng.uniform(0.8, 1.8))
+    grain = rng.normal(0, rng.uniform(0.02, 0.06), grey.shape)
+    grain = cv2.GaussianBlur(grain, (0, 0), rng.uniform(0.6, 1.5))
+    grey = np.clip(grey ** np.exp(rng.normal(0, 0.15)) + grain, 0, 1)
+    return np.where(region, to_bytes(grey), picture), region
 
 
 def blanked_view(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +120,7 @@ def shortcuts(slices: Slices) -> np.ndarray:
         table = cv2.resize(outside[_SIDE // 2 :], (4, 4), interpolation=cv2.INTER_AREA).ravel()
         greys = np.quantile(image, [0.1, 0.9])
         rows.append([width / height, body.mean(), *Box.around(body), *greys, *table])
-    return np.repeat(np.array(rows)[:, None], 2, axis=1)
+    return np.array(rows)[:, None]
 
 
 def _opened(mask: np.ndarray) -> np.ndarray:
