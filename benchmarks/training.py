@@ -20,7 +20,7 @@ from lunglab.xray.films import paper_films
 from lunglab.xray.segmenters import train_segmenter
 
 Pairs = tuple[np.ndarray, np.ndarray]
-EPOCHS = 4
+EPOCHS = 2  # the plain loop gets twice as many
 
 
 def loops(data: Path, _: Path) -> Iterator[Row]:
@@ -41,18 +41,19 @@ def loops(data: Path, _: Path) -> Iterator[Row]:
             f"Training `{name}`, {'bfloat16' if has_fast_bfloat16() else 'float32'}",
             f"{our_time:.0f} s to IoU {ours.iloc[-1]:.3f}",
             f"a plain loop: {their_time:.0f} s to IoU {theirs:.3f}",
-            f"{their_time / our_time:.1f}x faster",
+            f"{their_time / our_time:.1f}x faster, to a "
+            f"{'higher' if ours.iloc[-1] > theirs else 'lower'} IoU",
         )
 
 
 def plain_loop(train: Pairs, validation: Pairs, candidate: Candidate, schedule: Schedule) -> float:
-    """The same network, films, epochs, augmentation and shape of learning rate."""
+    """The same network, films, batch, augmentation and shape of learning rate."""
     torch.manual_seed(1)
     network, rng = networks.build(candidate, fresh=True), np.random.default_rng(1)
 
     def collate(pairs: list[Pairs]) -> torch.Tensor:
         if not candidate.depth:
-            pairs = [augment.gentle(image, mask, rng) for image, mask in pairs]
+            pairs = [augment.varied(image, mask, rng) for image, mask in pairs]
         return torch.tensor(np.array(pairs)) / 255
 
     examples = list(zip(*train, strict=True))
@@ -60,12 +61,12 @@ def plain_loop(train: Pairs, validation: Pairs, candidate: Candidate, schedule: 
     optimiser = torch.optim.Adam(network.parameters())
     rates = torch.optim.lr_scheduler.OneCycleLR(
         optimiser,
-        schedule.learning_rate,
-        EPOCHS * len(loader),
+        1e-3,  # Adam's default
+        2 * EPOCHS * len(loader),
         pct_start=0.05,
         cycle_momentum=False,
     )
-    for _ in range(EPOCHS):
+    for _ in range(2 * EPOCHS):
         network.train()
         for batch in loader:
             logits = network(batch[:, :1])

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from lunglab.images.geometry import resize
 from lunglab.images.grey import smooth_noise, stretch, to_bytes
+from lunglab.images.masks import grow
 
 
 def warp(
@@ -24,12 +25,11 @@ def warp(
     return cv2.remap(planes, columns, rows, cv2.INTER_LINEAR), np.maximum(abs(u), abs(v)) < 0.5
 
 
-def gentle(image: np.ndarray, mask: np.ndarray, rng: Generator) -> np.ndarray:
-    """A small shift, zoom, tilt and change of gamma. Returns the image and the mask, 8-bit."""
-    planes, _ = warp(
-        np.dstack([image, mask]), len(image), rng, zoom=rng.uniform(0.75, 1.15), tilt=8
-    )
-    planes[..., 0] = to_bytes((planes[..., 0] / 255) ** np.exp(rng.uniform(-0.6, 0.6)))
+def varied(image: np.ndarray, mask: np.ndarray, rng: Generator) -> np.ndarray:
+    """A square film and its mask, 8-bit and stacked, after a small `warp` and `weather`."""
+    zoom = rng.uniform(0.7, 1.2)
+    planes, inside = warp(np.dstack([image, mask]), len(image), rng, zoom=zoom, tilt=8)
+    planes[..., 0] = to_bytes(weather(planes[..., 0].copy(), planes[..., 1], inside, rng))
     return planes.transpose(2, 0, 1)
 
 
@@ -41,6 +41,8 @@ def weather(image: np.ndarray, lungs: np.ndarray, inside: np.ndarray, rng: Gener
     grey = image.astype(np.float32) / 255
     if rng.random() < 0.35:
         grey = _opacity(grey, lungs, rng)
+    if rng.random() < 0.25:
+        grey = _white_end(grey, lungs, rng)
     if rng.random() < 0.3:
         _draw_devices(grey, rng)
     knots = np.cumsum([0, *np.exp(rng.normal(0, 0.4, 4))])
@@ -88,6 +90,26 @@ def _opacity(grey: np.ndarray, lungs: np.ndarray, rng: Generator) -> np.ndarray:
     within = cv2.blur(lungs.astype(np.float32) / 255, (side // 24 + 1,) * 2)
     cover = np.clip(patches, 0, 1) * within * rng.uniform(0.3, 0.9)
     return grey + cover * np.maximum(rng.uniform(0.6, 0.9) - grey, 0)
+
+
+def _white_end(grey: np.ndarray, lungs: np.ndarray, rng: Generator) -> np.ndarray:
+    """Fade a base or an apex into the tissue beside it, as an effusion or a collapse does."""
+    side, found = len(grey), lungs > 127
+    if not found.any():
+        return grey
+    y, x = np.indices(grey.shape, np.float32) / side
+    outward = (x - x[found].mean()) * rng.choice([-1, 1])
+    along = y * rng.choice([-1, 1], p=[0.25, 0.75]) + rng.uniform(0, 0.8) * abs(outward)
+    along += 0.02 * smooth_noise(rng, side, 8)
+    level = np.quantile(along[found], rng.uniform(0.5, 0.9))
+    cover = np.clip((along - level) / rng.uniform(0.03, 0.2) + 0.5, 0, 1) * rng.uniform(0.6, 0.95)
+    if rng.random() < 0.8:
+        cover *= np.clip(outward * 20 + 0.5, 0, 1)
+    # Past the outline too, or a dark rim would give it away.
+    cover *= cv2.blur(grow(found, side // 32).astype(np.float32), (side // 16,) * 2)
+    tissue = cv2.blur(cv2.dilate(grey, np.ones((side // 6,) * 2)), (side // 5,) * 2)
+    white = np.maximum(tissue * rng.uniform(0.8, 1) - grey, 0)
+    return (grey + cover * white).astype(np.float32)
 
 
 def _draw_devices(grey: np.ndarray, rng: Generator) -> None:

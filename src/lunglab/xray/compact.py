@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -12,15 +11,16 @@ from torch.nn import functional
 from lunglab import training
 from lunglab.images.geometry import resize
 from lunglab.images.grey import to_bytes
-from lunglab.images.masks import components
 from lunglab.metrics import iou, mean
 from lunglab.schedule import Schedule, Trained
 from lunglab.xray import augment, outputs
 from lunglab.xray.designs import Compact
+from lunglab.xray.mending import UNSURE, mended, picture_right
 
 # How often a training film gives way to a picture that should be refused.
 _INTRUDERS = {"lateral": 0.05, "ct": 0.025, "other": 0.005}
 _MADE_UP_INTRUDERS = 0.04
+_FLOOR = 0.002
 
 
 class CompactNetwork(nn.Module):
@@ -75,7 +75,7 @@ def train_compact(
     network = CompactNetwork(design, design.pretrained and start is None)
     if start:
         training.restore(network, start)
-    sides = np.stack([_picture_right(pair.max(0) > 127) for pair in masks])
+    sides = np.stack([picture_right(pair.max(0) > 127) for pair in masks])
 
     def batch_loss(batch: training.Batch) -> Tensor:
         side = schedule.side_at(design.side, batch.done)
@@ -106,21 +106,10 @@ def train_compact(
 def complete_masks(
     images: np.ndarray, masks: np.ndarray, design: Compact, weights: bytes
 ) -> np.ndarray:
-    """Mend the `visible` masks with a first network's, giving model-labelled ones.
-
-    A published mask far from the network's (most include the heart) is replaced. A film with
-    only a `whole` mask gains the part of it that the network sees, if that is most of it;
-    otherwise the network could tell the conventions apart by scanner instead of by anatomy.
-    """
+    """The masks with their `visible` ones mended by a first network, so model-labelled."""
     found = _first_pass(training.restore(CompactNetwork(design), weights), images, design.side)
-    masks = masks.copy()
-    for (visible, whole), seen in zip(masks, found[:, 0], strict=True):
-        if visible.any():
-            if iou(visible > 127, seen > 127) < 0.86:
-                visible[:] = seen
-        elif iou(np.minimum(seen, whole) > 127, whole > 127) > 0.68:
-            visible[:] = np.minimum(seen, whole)
-    return masks
+    visible = list(map(mended, masks[:, 0], masks[:, 1], found[:, 0]))
+    return np.stack([np.array(visible), masks[:, 1]], 1)
 
 
 def export_compact(design: Compact, weights: bytes, extents: list[str]) -> bytes:
@@ -177,13 +166,17 @@ def _intruder(
 
 def _loss(maps: Tensor, facts: Tensor, targets: Tensor, known: Tensor, truth: Tensor) -> Tensor:
     binary = functional.binary_cross_entropy_with_logits
-    chance, lungs = maps[:, :2].sigmoid(), targets[:, :2]
+    sure = (targets[:, :2] * 255).round() != UNSURE
+    chance, lungs = maps[:, :2].sigmoid() * sure, targets[:, :2] * sure
     # Bounded, so that a wrongly drawn region cannot outweigh the rest of the batch.
-    pixels = -(0.01 + chance * lungs + (1 - chance) * (1 - lungs)).log().mean((2, 3))
-    overlap = training.soft_iou(chance, lungs)
+    pixels = -(lungs * (chance + _FLOOR).log() + (1 - lungs) * (1 - chance + _FLOOR).log())
+    # Both terms are least where a border pixel's chance is its share of lung, which places the
+    # outline between pixels.
+    both, apart = (chance * lungs).sum((2, 3)) + 1, (chance - lungs).square().sum((2, 3))
     frontal = truth[:, 0] == 0
     weight = known * (0.2 + 0.8 * frontal[:, None])
-    segmentation = (weight * (2 * pixels + (1 - overlap) * frontal[:, None])).sum()
+    errors = 2 * pixels.mean((2, 3)) + apart / (apart + both) * frontal[:, None]
+    segmentation = (weight * errors).sum()
 
     within = lungs.amax(1) * known.amax(1)[:, None, None]
     side = binary(maps[:, outputs.SIDE], targets[:, outputs.SIDE], within)
@@ -197,19 +190,6 @@ def _loss(maps: Tensor, facts: Tensor, targets: Tensor, known: Tensor, truth: Te
     kind = functional.cross_entropy(facts[:, outputs.KIND], truth[:, 0].long())
     about = kind + (pose * frontal).mean() + guess
     return segmentation / weight.sum().clamp(min=1) + 0.3 * side + 0.1 * about
-
-
-def _picture_right(mask: np.ndarray) -> np.ndarray:
-    """255 on the side of the right-hand lung of the picture, 0 on the other."""
-    labels, order = components(mask)
-    lungs = [labels == label for label in order[:2]]
-    if len(lungs) == 2 and lungs[1].sum() > 0.1 * lungs[0].sum():
-        left, right = sorted(lungs, key=lambda lung: np.nonzero(lung)[1].mean())
-        away = [cv2.distanceTransform(to_bytes(~lung), cv2.DIST_L2, 3) for lung in (left, right)]
-        return to_bytes(away[1] < away[0])
-    width = mask.shape[1]  # the lungs touch: part them where they are thinnest
-    parting = width // 3 + mask.sum(0)[width // 3 : -width // 3].argmin()
-    return to_bytes(np.broadcast_to(np.arange(width) > parting, mask.shape))
 
 
 def _first_pass(network: CompactNetwork, images: np.ndarray, side: int) -> np.ndarray:

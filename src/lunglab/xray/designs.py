@@ -15,7 +15,7 @@ class Candidate(Options):
     factory: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")  # module:function
     folder: str | None = None  # masks or probability maps, named as the films are
     width: int = Field(default=64, ge=1)  # a plain U-Net's first channels
-    encoder: str = "tu-resnet18.a1_in1k"
+    encoder: str = "tu-resnet18.tv_in1k"
     pretrained: bool = True
     epochs: int | None = Field(default=None, ge=1)  # these three override the schedule
     batch: int | None = Field(default=None, ge=2)

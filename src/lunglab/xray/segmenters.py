@@ -23,18 +23,22 @@ def train_segmenter(
     seed: int,
     checkpoint: Path | None = None,
 ) -> Trained:
-    """Pixel-wise cross-entropy on (images, masks). The plain U-Nets get no augmentation."""
+    """Cross-entropy and IoU on (images, masks). The plain U-Nets get no augmentation."""
     torch.manual_seed(seed)
     network = networks.build(candidate, fresh=True)
     own = candidate.model_dump(include=set(Schedule.model_fields), exclude_none=True)
+    if not candidate.pretrained:
+        own["encoder_share"] = 1.0  # it has nothing to forget
     schedule = schedule.model_copy(update=own)
 
     def batch_loss(batch: training.Batch) -> Tensor:
         pairs = np.stack([train[0][batch.indices], train[1][batch.indices]], 1)
         if not candidate.depth:
-            pairs = np.stack([augment.gentle(image, mask, batch.rng) for image, mask in pairs])
+            pairs = np.stack([augment.varied(image, mask, batch.rng) for image, mask in pairs])
         images, masks = training.to_tensor(pairs[:, :1]), training.to_tensor(pairs[:, 1:])
-        return nn.functional.binary_cross_entropy_with_logits(network(images).float(), masks)
+        logits = network(images).float()
+        pixels = nn.functional.binary_cross_entropy_with_logits(logits, masks)
+        return pixels + 1 - training.soft_iou(logits.sigmoid(), masks).mean()
 
     def validate() -> dict[str, float]:
         found = _maps(network, validation[0]) > 127
