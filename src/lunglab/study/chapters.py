@@ -35,7 +35,7 @@ RECIPES = {
     "train_grader": 1,
     "grade_maps": 1,
     "grade_damaged": 1,
-    "score_model": 1,
+    "score_model": 2,
     "score_spoiled": 1,
     "threshold_curve": 1,
     "film_features": 2,

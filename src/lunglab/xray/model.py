@@ -13,7 +13,7 @@ from lunglab.xray.sighting import Sighting
 
 GOOD_IOU = 0.9  # the paper's line between a good mask and a bad one
 LOW_GRADE = f"predicted IoU under {GOOD_IOU}"
-TRY_HARDER_BELOW = 0.91
+TRY_HARDER_BELOW = {"visible": 0.91, "whole": 0.94}  # `whole` gains more from further passes
 TRY_POSES_BELOW = 0.8
 SMALLEST_SIDE = 48
 # On the chance of being a frontal chest film. Held-out frontal films all score above 0.999.
@@ -92,7 +92,8 @@ class LungModel:
         if grade < TRY_POSES_BELOW and sighting.frontal >= REFUSE_BELOW:
             other = looks.best_pose(self._segmenter, picture, sighting)
             sighting = max(sighting, other, key=self._grade)
-        if grade < TRY_HARDER_BELOW or sighting.frontal < SURE_ABOVE or sighting.mirrored > 0.5:
+        odd = sighting.frontal < SURE_ABOVE or sighting.mirrored > 0.5
+        if odd or grade < TRY_HARDER_BELOW[extent]:
             sighting = looks.closer_look(self._segmenter, picture, sighting)
             grade = self._grade(sighting)
         return _verdict(picture, sighting, grade)
