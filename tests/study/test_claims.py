@@ -4,6 +4,7 @@ import pytest
 
 from lunglab.metrics import Interval
 from lunglab.study.claims import estimate, verdict
+from lunglab.study.summary import trials_done
 
 
 def test_a_paired_difference_is_narrow_where_patients_differ_widely():
@@ -31,3 +32,9 @@ def test_a_paired_difference_is_narrow_where_patients_differ_widely():
 )
 def test_the_rule(interval, word):
     assert verdict(Interval(*interval), 0) == word
+
+
+def test_the_summary_says_when_some_experiments_have_fewer_trials():
+    rows = pd.DataFrame({"experiment": ["outline", "selector", "outline"], "trial": [1, 1, 2]})
+    said = [trials_done(rows[:count]) for count in (0, 2, 3)]
+    assert said == ["0 trials", "1 trial", "1 to 2 trials"]

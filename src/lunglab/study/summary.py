@@ -41,6 +41,13 @@ def both_arms(results: Results) -> pd.DataFrame:
     )
 
 
+def trials_done(rows: pd.DataFrame) -> str:
+    """Such as "3 trials"; or "1 to 3 trials" while some experiments have had fewer."""
+    counts = rows.groupby("experiment").trial.nunique().tolist() or [0]
+    span = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return f"{span} trial{'s' * (span != '1')}"
+
+
 def by_method(cases: pd.DataFrame, metric: str) -> dict[str, Interval]:
     return {method: estimate(cases, metric, method)[0] for method in cases.method.unique()}
 
