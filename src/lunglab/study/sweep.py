@@ -81,8 +81,9 @@ def _write_page(changes: dict[str, dict[str, Any]], out: Path, synthetic: bool) 
         means = group[group.method.isin(group.method[moved])].pivot_table(
             "value", keys[0], "line", sort=False
         )
-        # The paper's methods share one coverage, and ten lines are all that a chart can tell apart.
-        means = means.loc[:, ~means.T.duplicated()].iloc[:, -10:]
+        # The paper's methods share the selector's coverage, and a chart can tell ten lines apart.
+        means = means.sort_index(axis=1, key=lambda x: x.str.match(r"selector\b"), kind="stable")
+        means = means.loc[:, ~means.T.duplicated(keep="last")].iloc[:, -10:]
         if not means.empty:
             curves = {str(line): means[line].rename(metric).reset_index() for line in means}
             figure = charts.lines(curves, keys[0], metric)
