@@ -103,6 +103,13 @@ def soft_iou(chance: Tensor, truth: Tensor) -> Tensor:
     return (both + 1) / ((chance + truth).sum((-2, -1)) - both + 1)
 
 
+def mask_loss(logits: Tensor, truth: Tensor, pixel_weight: float = 1) -> Tensor:
+    """Cross-entropy, plus what the soft IoU lacks of 1."""
+    logits = logits.float()
+    pixels = nn.functional.binary_cross_entropy_with_logits(logits, truth)
+    return pixel_weight * pixels + 1 - soft_iou(logits.sigmoid(), truth).mean()
+
+
 def place(network: Network) -> Network:
     return network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 

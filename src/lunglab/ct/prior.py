@@ -55,9 +55,7 @@ def train_prior(
         drawn = batch.rng.choice(len(table), len(batch.indices), p=odds / odds.sum())
         examples = [example(lesions.volumes[i], lesions.masks[i], batch.rng) for i in drawn]
         planes, targets = (training.to_tensor(np.stack(x)) for x in zip(*examples, strict=True))
-        logits = network(planes).float()
-        pixels = nn.functional.binary_cross_entropy_with_logits(logits, targets)
-        return 3 * pixels + 1 - training.soft_iou(logits.sigmoid(), targets).mean()
+        return training.mask_loss(network(planes), targets, pixel_weight=3)
 
     return training.fit(
         network,

@@ -36,9 +36,7 @@ def train_segmenter(
         if not candidate.depth:
             pairs = np.stack([augment.varied(image, mask, batch.rng) for image, mask in pairs])
         images, masks = training.to_tensor(pairs[:, :1]), training.to_tensor(pairs[:, 1:])
-        logits = network(images).float()
-        pixels = nn.functional.binary_cross_entropy_with_logits(logits, masks)
-        return pixels + 1 - training.soft_iou(logits.sigmoid(), masks).mean()
+        return training.mask_loss(network(images), masks)
 
     def validate() -> dict[str, float]:
         found = _maps(network, validation[0]) > 127
