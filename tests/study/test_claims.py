@@ -4,7 +4,7 @@ import pytest
 
 from lunglab.metrics import Interval
 from lunglab.study.claims import estimate, verdict
-from lunglab.study.summary import trials_done
+from lunglab.study.summary import mask_effects, trials_done
 
 
 def test_a_paired_difference_is_narrow_where_patients_differ_widely():
@@ -38,3 +38,13 @@ def test_the_summary_says_when_some_experiments_have_fewer_trials():
     rows = pd.DataFrame({"experiment": ["outline", "selector", "outline"], "trial": [1, 1, 2]})
     said = [trials_done(rows[:count]) for count in (0, 2, 3)]
     assert said == ["0 trials", "1 trial", "1 to 2 trials"]
+
+
+def test_the_summary_says_what_each_mask_does_for_tb():
+    films = pd.DataFrame({"dataset": "site", "trial": 1, "id": range(40), "patient": range(40)})
+    films["label"] = films.id % 2
+    scores = {"selector": 0.5, "aoae": films.label, "improved": films.label, "improved_no_mask": 0}
+    cases = pd.concat(films.assign(method=name, score=score) for name, score in scores.items())
+    [sentence] = mask_effects(cases)
+    assert "paper's detector's AUC by -0.500 (-0.500 to -0.500)" in sentence
+    assert "our detector's by +0.500 (+0.500 to +0.500)" in sentence

@@ -41,6 +41,17 @@ def both_arms(results: Results) -> pd.DataFrame:
     )
 
 
+def mask_effects(tuberculosis: pd.DataFrame) -> list[str]:
+    """For each test set, a sentence on what a better lung mask does for TB detection."""
+    return [
+        f"Does a better mask help to detect TB? On all films of {name}, the selector's masks in "
+        "place of the average of all networks change the paper's detector's AUC by "
+        f"{estimate(cases, 'auc', 'selector', 'aoae')[0]:+.3f}. Our masks in place of none change "
+        f"our detector's by {estimate(cases, 'auc', 'improved', 'improved_no_mask')[0]:+.3f}."
+        for name, cases in tuberculosis.groupby("dataset", sort=False)
+    ]
+
+
 def trials_done(rows: pd.DataFrame) -> str:
     """Such as "3 trials"; or "1 to 3 trials" while some experiments have had fewer."""
     counts = rows.groupby("experiment").trial.nunique().tolist() or [0]
