@@ -12,7 +12,7 @@ from lunglab.schedule import Schedule
 def train(schedule, checkpoint=None, stop_at=None, losses=None):
     torch.manual_seed(0)
     network, steps = nn.Sequential(nn.Linear(9, 8), nn.Dropout(0.3), nn.Linear(8, 1)), []
-    inputs = torch.randn(16, 9)
+    inputs = training.to_tensor(np.random.default_rng(0).normal(size=(16, 9)))
 
     def batch_loss(batch):
         indices, rng, _ = batch
