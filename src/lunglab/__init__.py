@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from lunglab.study.finished import open_study
     from lunglab.xray.api import grade, segment
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = ["grade", "open_study", "outline_lesion", "segment"]
 
 _HOMES = {

@@ -65,6 +65,20 @@ def test_a_mixed_folder(films, dicom_film, film_path, lunglab_cli, tmp_path, sna
         )
 
 
+@pytest.mark.parametrize(
+    ("age", "spacing", "measured"),
+    [("062Y", 0.7, True), ("062Y", 0.3, False), ("002Y", 0.3, True), ("018M", 0.3, True)],
+)
+def test_no_area_comes_from_a_spacing_too_small_for_the_patient(
+    film_path, make_dicom, tmp_path, age, spacing, measured
+):
+    film = make_dicom(cv2.imread(film_path, 0), PixelSpacing=[spacing] * 2, PatientAge=age)
+    film.save_as(tmp_path / "film.dcm", enforce_file_format=True)
+    [row] = segment.segment_files([tmp_path / "film.dcm"], tmp_path / "out")
+    assert row["status"] == "accepted"
+    assert ("left_cm2" in row) == measured == ("spacing" not in row["reason"])
+
+
 def test_a_batch_goes_on_where_it_stopped_and_redoes_what_changed(films, tmp_path, monkeypatch):
     out, done, real = tmp_path / "out", [], segment._Worker.segment
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from lunglab.xray.model import GOOD_IOU, LOW_GRADE, LungModel, Lungs
 
 _COLUMNS = ["file", "status", "reason", "predicted_iou", "mask"]
 _AREAS = ["left_pixels", "right_pixels", "left_cm2", "right_cm2"]
+_SMALLEST_FILM = 220  # millimetres along its longer side, from the age of 12
+_NO_AREAS = "areas in pixels only: the stated spacing is too small for the patient's age"
 
 
 def segment_files(
@@ -154,7 +157,18 @@ def _areas(lungs: Lungs, scan: Scan) -> Row:
     left = int(np.count_nonzero(lungs.left))
     right = int(np.count_nonzero(lungs.mask)) - left
     areas: Row = {"left_pixels": left, "right_pixels": right}
-    if scan.spacing:
+    if _has_stale_spacing(scan):
+        areas["reason"] = "; ".join(filter(None, [lungs.reason, _NO_AREAS]))
+    elif scan.spacing:
         cm2 = math.prod(scan.spacing) / 100
         areas |= {"left_cm2": round(left * cm2, 1), "right_cm2": round(right * cm2, 1)}
     return areas
+
+
+def _has_stale_spacing(scan: Scan) -> bool:
+    """The RSNA and SIIM sets shrank their films to 1024 pixels, and kept the detector's spacing."""
+    if not scan.spacing or scan.dicom is None:
+        return False
+    years = re.fullmatch(r"(\d+)Y?", str(scan.dicom.get("PatientAge")))
+    longer = np.multiply(scan.pixels.shape, scan.spacing).max()
+    return years is not None and int(years[1]) >= 12 and longer < _SMALLEST_FILM
