@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lunglab import __version__
+from lunglab.datasets.sources import ORIGINS
 
 _SEG_HELP = (
     "dicom-seg needs DICOM films, and copies their patient and study identity into the masks"
@@ -219,7 +220,7 @@ def _parser() -> argparse.ArgumentParser:
     task.add_argument("--model", type=Path, metavar="WORK", help="classify with this study's model")
 
     fetch = command(_fetch, "download public sets, or say how to get them")
-    fetch.add_argument("names", nargs="+", metavar="NAME")
+    fetch.add_argument("names", nargs="+", metavar="NAME", help=", ".join(ORIGINS))
     fetch.add_argument("--data", type=Path, required=True, metavar="DIR", help="where to put them")
 
     for sub in compare, segment, grade, lesion:

@@ -24,6 +24,8 @@ _UNKNOWN = ("na", "n/a", "#n/a", "nan")  # how R, pandas and Excel write a blank
 
 def read_manifest(path: Path, name: str | None = None) -> Dataset:
     """Read a table with an `image` column. Paths in it are relative to its folder."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give a CSV file with `image` and `mask` columns.")
     name = name or path.resolve().parent.name
     cases = [_case(row, number, path.parent, name) for number, row in _rows(path)]
     if not cases:

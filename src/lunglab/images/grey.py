@@ -34,7 +34,8 @@ def as_grey(array: object) -> np.ndarray:
     """A caller's array as one 2-D picture, or a ValueError that says what is wrong."""
     pixels = np.asarray(array)
     if pixels.dtype.kind not in "buif":
-        raise ValueError(f"An image must hold numbers, not {pixels.dtype} values.")
+        found = f"{pixels.dtype} values" if pixels.ndim else type(array).__name__
+        raise ValueError(f"An image must be an array of numbers, not {found}.")
     given, pixels = pixels.shape, pixels.squeeze() if pixels.ndim > 2 else pixels
     if pixels.ndim == 3 and pixels.shape[0] in (3, 4) and pixels.shape[2] > 4:
         pixels = np.moveaxis(pixels, 0, 2)

@@ -76,7 +76,8 @@ def find_sets(study: Study, work: Path) -> Sets:
         where = f"below {folder}" if folder else "without --data"
         raise ValueError(
             f"None of {', '.join(filter(None, [data.train, data.slices, *data.lesions]))} was "
-            f"found {where}. Each needs a folder of that name with a manifest.csv."
+            f"found {where}. Each needs a folder of that name with a manifest.csv, or its "
+            "published download: see `lunglab fetch --help`."
         )
     refuse = [
         Dataset(dataset.name, dataset.cases.assign(kind="ct"))
