@@ -1,6 +1,8 @@
 import csv
 import os
 import shutil
+import subprocess
+import sys
 
 import cv2
 import highdicom
@@ -77,6 +79,15 @@ def test_no_area_comes_from_a_spacing_too_small_for_the_patient(
     [row] = segment.segment_files([tmp_path / "film.dcm"], tmp_path / "out")
     assert row["status"] == "accepted"
     assert ("left_cm2" in row) == measured == ("spacing" not in row["reason"])
+
+
+def test_threads_that_load_the_dicom_libraries_together_get_them_whole(data, tmp_path):
+    # A new process, in which one thread reaches the writer while another loads the reader.
+    command = [sys.executable, "-m", "lunglab", "segment", data / "cxr/formats", "--out", tmp_path]
+    subprocess.run([*command, "--format=dicom-seg"], env=os.environ | {"OMP_NUM_THREADS": "2"})
+    statuses = {name: row["status"] for name, row in results(tmp_path).items()}
+    assert statuses.pop("16745_3_1.png") == "error"
+    assert set(statuses.values()) == {"accepted"}
 
 
 def test_a_batch_goes_on_where_it_stopped_and_redoes_what_changed(films, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import numpy as np
 from lunglab.commands.batch import Job, Outcome, remove_thumbnails, run_batch, write_results
 from lunglab.commands.inputs import distinct, find_images, output_stems
 from lunglab.files import OutputFolder, file_digest
-from lunglab.images.reading import read_mask, read_picture
+from lunglab.images.reading import IMPORTING, read_mask, read_picture
 from lunglab.images.scan import Scan
 from lunglab.images.writing import MASK_SUFFIXES, png_bytes
 from lunglab.report.batch import Row
@@ -130,11 +130,13 @@ class _Worker:
     def _encoded(self, lungs: Lungs, scan: Scan) -> bytes:
         assert lungs.mask is not None and lungs.left is not None
         if self.form == "dicom-seg":
-            from lunglab.images.dicom_seg import dicom_seg_bytes
+            with IMPORTING:
+                from lunglab.images.dicom_seg import dicom_seg_bytes
 
             return dicom_seg_bytes(lungs.left, lungs.mask ^ lungs.left, scan)
         if self.form == "nifti":
-            from lunglab.images.nifti import nifti_bytes
+            with IMPORTING:
+                from lunglab.images.nifti import nifti_bytes
 
             return nifti_bytes(lungs.mask, scan)
         return png_bytes(lungs.mask)

@@ -1,6 +1,7 @@
 """The one reader: pictures, DICOM, NIfTI and JSRT's raw films."""
 
 import os
+import threading
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,9 @@ SUFFIXES = (
 )
 _PICTURE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000")
 JSRT_SIDE = 2048
+# Slow libraries load on first use. Several import pydicom, and a thread that enters its circular
+# imports beside another is handed half a module.
+IMPORTING = threading.Lock()
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # failures become messages
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have a limit
@@ -75,18 +79,21 @@ def _read(path: Path, flat: bool) -> Scan:
     if path.is_dir():
         if flat:
             raise ValueError("it is a folder, not a picture")
-        from lunglab.images.dicom import read_series
+        with IMPORTING:
+            from lunglab.images.dicom import read_series
 
         return read_series(list(filter(is_dicom, walk(path))))
     if name.endswith((".nii", ".nii.gz")):
-        from lunglab.images.nifti import read_nifti
+        with IMPORTING:
+            from lunglab.images.nifti import read_nifti
 
         return read_nifti(path, flat)
     if name.endswith(".img") and path.stat().st_size == 2 * JSRT_SIDE**2:
         raw = np.fromfile(path, ">u2").reshape(JSRT_SIDE, JSRT_SIDE)
         return Scan(4095 - np.minimum(raw, 4095).astype(np.uint16), spacing=(0.175, 0.175))
     if is_dicom(path):
-        from lunglab.images.dicom import read_dicom
+        with IMPORTING:
+            from lunglab.images.dicom import read_dicom
 
         return read_dicom(path)
     return Scan(_decode(path))
