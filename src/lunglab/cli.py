@@ -58,7 +58,8 @@ def _run(args: Namespace) -> None:
 def _lab(args: Namespace) -> int:
     from lunglab.study.lab import start_lab
 
-    return start_lab(args.folder, args.work, args.extra)
+    port = [f"--port={args.port}"] if args.port else []
+    return start_lab(args.folder, args.work, port + args.extra)
 
 
 def _compare(args: Namespace) -> None:
@@ -171,7 +172,11 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     lab = command(
-        _lab, "open your own copy of the notebooks in JupyterLab; further options go to it"
+        _lab,
+        "open your own copy of the notebooks in JupyterLab; any other --option=value goes to it",
+    )
+    lab.add_argument(
+        "--port", type=_positive, metavar="N", help="(default: 8888, or the next free)"
     )
     lab.add_argument(
         "folder",

@@ -26,7 +26,7 @@ def lab(tiny, tmp_path, spawn, wait_for, free_port, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "jupyter"))
     offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     offline.append("--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate")
-    options = ["--no-browser", f"--port={free_port}", "--expose-app-in-browser", *offline]
+    options = ["--no-browser", "--port", free_port, "--expose-app-in-browser", *offline]
     spawn(
         "lunglab", "lab", tmp_path / "lab", "--work", tiny.work, *options, stderr=subprocess.DEVNULL
     )
@@ -36,8 +36,8 @@ def lab(tiny, tmp_path, spawn, wait_for, free_port, monkeypatch):
     return json.loads(file.read_text())
 
 
-def test_it_listens_on_loopback_with_a_token_and_this_interpreter(lab):
-    assert lab["hostname"] == "127.0.0.1"
+def test_it_listens_on_loopback_with_a_token_and_this_interpreter(lab, free_port):
+    assert (lab["hostname"], lab["port"]) == ("127.0.0.1", free_port)
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.urlopen(f"{lab['url']}api/kernelspecs")
     specs = json.load(urllib.request.urlopen(f"{lab['url']}api/kernelspecs?token={lab['token']}"))
