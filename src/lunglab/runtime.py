@@ -18,7 +18,7 @@ def cores() -> int:
 
 def model_file(work: str | Path | None, name: str) -> Path:
     """Where a model lies: in the package, or in a study's work folder."""
-    path = PACKAGED / name if work is None else Path(work) / "models" / name
+    path = PACKAGED / name if work is None else Path(os.path.expanduser(work), "models", name)
     if not path.is_file():
         raise ValueError(
             f"{path.parent} has no {name}. Give the work folder of a study that has run to its end."

@@ -20,6 +20,12 @@ def reference(film_path):
     return read_mask(film_path.parents[1] / "masks" / film_path.name)
 
 
+def test_a_path_may_start_at_the_home_folder(film_path, monkeypatch):
+    for home in "HOME", "USERPROFILE":
+        monkeypatch.setenv(home, str(film_path.parent))
+    assert lunglab.segment(f"~/{film_path.name}").status == "accepted"
+
+
 def test_a_plain_film(film, reference):
     lungs = lunglab.segment(film)
     assert (lungs.status, lungs.reason, lungs.mask.dtype) == ("accepted", "", bool)

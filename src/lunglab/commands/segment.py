@@ -37,7 +37,7 @@ def segment_files(
     scheduler: str | None = None,
 ) -> list[Row]:
     """Write masks, results.csv and report.html for these files and folders; returns the rows."""
-    worker = _Worker(model and Path(model).absolute(), extent, form)
+    worker = _Worker(_anchored(model), extent, form)
     recipe, folder = worker.recipe(), _prepared(out, images)
     found = find_images(
         inputs, skip={Path(os.path.abspath(out), name) for name in folder.ever_written()}
@@ -75,7 +75,7 @@ def grade_files(
         raise ValueError(
             f"{manifest.name} names no masks. It needs a `mask` column beside `image`."
         )
-    worker = _Worker(model and Path(model).absolute(), extent, "grade")
+    worker = _Worker(_anchored(model), extent, "grade")
     recipe, folder = worker.recipe(), _prepared(out, images)
     labels = distinct(cases.row)
     jobs = [
@@ -93,7 +93,7 @@ def grade_files(
 class _Worker:
     """Holds no model, so that it travels to a cluster's workers, which load their own."""
 
-    work: Path | str | None
+    work: Path | None
     extent: str
     form: str
 
@@ -140,6 +140,11 @@ class _Worker:
 
             return nifti_bytes(lungs.mask, scan)
         return png_bytes(lungs.mask)
+
+
+def _anchored(work: str | Path | None) -> Path | None:
+    """A path that means the same on a cluster's workers."""
+    return Path(os.path.expanduser(work)).absolute() if work else None
 
 
 def _prepared(out: Path, images: bool) -> OutputFolder:

@@ -35,7 +35,7 @@ def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
 
     A folder is read as one DICOM series. With `flat`, a volume is refused from its header.
     """
-    path = Path(path)
+    path = Path(os.path.expanduser(path))
     try:
         scan = _read(path, flat)
         return replace(scan, pixels=as_grey(scan.pixels)) if scan.pixels.ndim == 2 else scan

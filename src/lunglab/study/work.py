@@ -1,6 +1,7 @@
 """The work folder: stored results, executed notebooks and exported models. Not for sharing."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ FORMAT = 1
 
 class Work:
     def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         self.store = Store(self.path / "store")
         self._index = self.path / "lunglab-study.json"
 
