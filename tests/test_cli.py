@@ -30,6 +30,14 @@ def test_the_tools_run_without_torch_or_pandas(command, data, film_path, tmp_pat
     assert not {"torch", "pandas", "matplotlib"} & loaded
 
 
+def test_segmenting_leaves_no_telemetry_in_the_home_folder(tmp_path, monkeypatch):
+    for name in "ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "onnxruntime" in loaded_after("import lunglab, numpy; lunglab.segment(numpy.eye(64))")
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -8,6 +8,9 @@ import numpy as np
 MODEL_FORMAT = 1
 PACKAGED = Path(__file__).parent / "weights"
 
+# Or ONNX Runtime stores a device id, and reports each use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 
 def cores() -> int:
     """The cores that this process may use; a study run shares them out among its steps."""
@@ -39,6 +42,7 @@ class Session:
     def __init__(self, model: bytes, threads: int = 1) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # in case the caller imported it before us
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
