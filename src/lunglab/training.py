@@ -54,7 +54,7 @@ def precision(network: nn.Module) -> AbstractContextManager:
 
 def to_tensor(array: np.ndarray) -> Tensor:
     """Floats on the device; 8-bit images are scaled to 0..1."""
-    tensor = torch.tensor(array, device=device()).float()
+    tensor = torch.tensor(array, dtype=torch.float32, device=device())  # MPS has no float64
     if array.dtype == np.uint8:
         tensor /= 255
     return tensor.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else tensor
