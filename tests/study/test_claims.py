@@ -46,5 +46,6 @@ def test_the_summary_says_what_each_mask_does_for_tb():
     scores = {"selector": 0.5, "aoae": films.label, "improved": films.label, "improved_no_mask": 0}
     cases = pd.concat(films.assign(method=name, score=score) for name, score in scores.items())
     [sentence] = mask_effects(cases)
-    assert "paper's detector's AUC by -0.500 (-0.500 to -0.500)" in sentence
-    assert "our detector's by +0.500 (+0.500 to +0.500)" in sentence
+    assert "paper's detector's AUC by -0.500 (over patients -0.500 to -0.500)" in sentence
+    [sentence] = mask_effects(pd.concat([cases, cases.assign(trial=2)]))
+    assert "by +0.500 (over patients 0.500 to 0.500; over trials 0.500 to 0.500)" in sentence

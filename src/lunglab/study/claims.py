@@ -121,7 +121,11 @@ def _film_claims(name: str) -> Iterator[Claim]:
     ours = "segmentation", name, "iou", "selector"
     if iou.notna().any():
         yield Claim(
-            "The selector ensemble reaches the paper's IoU", *ours, None, iou.selector, "accepted"
+            "Selecting reaches the paper's IoU on accepted films",
+            *ours,
+            None,
+            iou.selector,
+            "accepted",
         )
     yield Claim(
         "Selecting beats averaging all networks (IoU)",

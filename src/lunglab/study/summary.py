@@ -46,8 +46,8 @@ def mask_effects(tuberculosis: pd.DataFrame) -> list[str]:
     return [
         f"Does a better mask help to detect TB? On all films of {name}, the selector's masks in "
         "place of the average of all networks change the paper's detector's AUC by "
-        f"{estimate(cases, 'auc', 'selector', 'aoae')[0]:+.3f}. Our masks in place of none change "
-        f"our detector's by {estimate(cases, 'auc', 'improved', 'improved_no_mask')[0]:+.3f}."
+        f"{_lead(cases, 'selector', 'aoae')}. Our masks in place of none change "
+        f"our detector's by {_lead(cases, 'improved', 'improved_no_mask')}."
         for name, cases in tuberculosis.groupby("dataset", sort=False)
     ]
 
@@ -103,6 +103,15 @@ def page_links(results: Results, plan: Plan) -> dict[str, list[tuple[str, str]]]
             (task.chapter.title, f"{task.folder}.html")
         )
     return links
+
+
+def _lead(cases: pd.DataFrame, method: str, against: str) -> str:
+    (value, *by_patient), (_, *by_trial) = estimate(cases, "auc", method, against)
+    spans = {"patients": by_patient, "trials": by_trial}
+    known = [
+        f"over {by} {low:.3f} to {high:.3f}" for by, (low, high) in spans.items() if low <= high
+    ]
+    return f"{value:+.3f} ({'; '.join(known)})"
 
 
 def _is_idle(key: str, settings: Settings) -> bool:
