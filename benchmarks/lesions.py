@@ -9,8 +9,8 @@ from skimage.segmentation import chan_vese
 
 import lunglab
 from benchmarks.timing import Row, seconds
-from lunglab.ct.classical import patch_at
 from lunglab.ct.lesions import gather_lesions
+from lunglab.ct.paper.classical import patch_at
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.images.reading import read_scan
 

@@ -12,12 +12,13 @@ from benchmarks.timing import Row
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.metrics import iou, mean
 from lunglab.schedule import Schedule
-from lunglab.study.loading import Study
+from lunglab.study.settings.loading import Study
 from lunglab.training import has_fast_bfloat16
-from lunglab.xray import augment, networks
-from lunglab.xray.designs import Candidate
+from lunglab.xray import augment
 from lunglab.xray.films import paper_films
-from lunglab.xray.segmenters import train_segmenter
+from lunglab.xray.paper import networks
+from lunglab.xray.paper.options import Candidate
+from lunglab.xray.paper.segmenters import train_segmenter
 
 Pairs = tuple[np.ndarray, np.ndarray]
 EPOCHS = 2  # the plain loop gets twice as many

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lunglab.ct.outliner import outline_lesion
-    from lunglab.study.finished import open_study
-    from lunglab.xray.api import grade, segment
+    from lunglab.ct.inference.outliner import outline_lesion
+    from lunglab.study.results.finished import open_study
+    from lunglab.xray.inference.api import grade, segment
 
 __version__ = "0.1.1"
 __all__ = ["grade", "open_study", "outline_lesion", "segment"]
 
 _HOMES = {
-    "grade": "xray.api",
-    "open_study": "study.finished",
-    "outline_lesion": "ct.outliner",
-    "segment": "xray.api",
+    "grade": "xray.inference.api",
+    "open_study": "study.results.finished",
+    "outline_lesion": "ct.inference.outliner",
+    "segment": "xray.inference.api",
 }
 
 

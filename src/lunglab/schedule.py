@@ -1,11 +1,14 @@
 """What goes into the training loop and what comes out, importable without torch."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from lunglab.store import storable
+
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Options(BaseModel):

@@ -57,7 +57,7 @@ def test_a_wrong_click(picture, lunglab_cli, tmp_path, at, message):
 def test_classifying_with_a_studys_model(tiny, lunglab_cli, tmp_path, source, slices):
     path = next(tiny.work.glob(f"phantoms/*/{source}"))
     assert lunglab_cli("lesion", path, "--model", tiny.work, "--out", tmp_path).status == 0
-    chances = pd.read_csv(tmp_path / "results.csv")[["lesion", "malignant"]]
-    assert len(chances) == slices
-    assert chances.stack().between(0, 1).all()
-    assert chances.lesion.nunique() > 1
+    probabilities = pd.read_csv(tmp_path / "results.csv")[["lesion", "malignant"]]
+    assert len(probabilities) == slices
+    assert probabilities.stack().between(0, 1).all()
+    assert probabilities.lesion.nunique() > 1

@@ -3,7 +3,8 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from lunglab.ct import classical, fuzzy, level_set
+from lunglab.ct import level_set
+from lunglab.ct.paper import classical, fuzzy
 from lunglab.metrics import dice
 
 RADIUS = np.hypot(*np.indices((64, 64)) - 32).astype(np.float32)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lunglab.ct.winograd import Winograd
+from lunglab.ct.paper.winograd import Winograd
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (8, 8), (7, 14)])

@@ -4,8 +4,8 @@ import pytest
 
 from lunglab.datasets import splits
 from lunglab.datasets.catalogue import Catalogue
-from lunglab.study.loading import Study
-from lunglab.xray.lessons import gather_lessons
+from lunglab.study.settings.loading import Study
+from lunglab.xray.training.training_set import gather_training_set
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -37,7 +37,7 @@ def test_shenzhen_splits_400_to_166(data):
 
 def test_sets_that_share_patients_are_split_together_and_licences_are_kept(data):
     main, covid, others = map(Catalogue(data).find, ["shenzhen", "covid_v7", "not_frontal"])
-    table = gather_lessons(main.where(main.cases.index < 10), [covid], [others], 0.3, 32).table
+    table = gather_training_set(main.where(main.cases.index < 10), [covid], [others], 0.3, 32).table
     assert table.groupby("patient").dataset.nunique().max() == 2
     assert table.groupby("patient").held_out.nunique().max() == 1
     assert not table.licence.str.contains("ND", na=False).any()

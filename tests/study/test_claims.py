@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from lunglab.metrics import Interval
-from lunglab.study.claims import estimate, verdict
-from lunglab.study.summary import mask_effects, trials_done
+from lunglab.study.results.claims import estimate, verdict
+from lunglab.study.results.summary import mask_effects, trials_done
 
 
 def test_a_paired_difference_is_narrow_where_patients_differ_widely():

@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from lunglab.study.lab import copy_notebooks
+from lunglab.study.running.lab import copy_notebooks
 
 
 def test_an_edited_copy_is_never_overwritten(tmp_path):
@@ -16,7 +16,7 @@ def test_an_edited_copy_is_never_overwritten(tmp_path):
     (tmp_path / "01_data.ipynb").unlink()
     assert copy_notebooks(tmp_path) == ["03_selector.ipynb"]
     assert (tmp_path / "03_selector.ipynb").read_text() == "my edits"
-    assert len(list(tmp_path.glob("*.ipynb"))) == 9
+    assert len(list(tmp_path.glob("*.ipynb"))) == 14
 
 
 @pytest.fixture

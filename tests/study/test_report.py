@@ -13,8 +13,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import lunglab
-from lunglab.study.chapters import NOTEBOOKS
-from lunglab.study.loading import Study
+from lunglab.study.running.chapters import NOTEBOOKS
+from lunglab.study.settings.loading import Study
 
 
 def test_results_have_the_documented_shape(tiny):
@@ -58,7 +58,7 @@ def test_results_follow_from_the_cases(tiny):
 
 def test_pages_are_linked_labelled_and_need_no_network(tiny):
     pages = list(tiny.out.rglob("*.html"))
-    assert len(pages) == 9
+    assert len(pages) == 14
     for page in pages:
         soup = BeautifulSoup(text := page.read_text(), "html.parser")
         assert len(text) < 5e6

@@ -6,8 +6,8 @@ import nbformat
 import pandas as pd
 import pytest
 
+from lunglab.study.running.work import Work
 from lunglab.study.step import open_step
-from lunglab.study.work import Work
 
 
 def started(text):
@@ -40,7 +40,7 @@ def test_a_second_run_does_nothing(tiny_copy, lunglab_cli, snapshot):
 def test_trials_add_up_without_the_work_folder(tiny_copy, lunglab_cli):
     shutil.rmtree(tiny_copy.work)
     done = lunglab_cli("run", "tiny", "--trials", 3, "--only", "07", "--jobs", 2, *tiny_copy.places)
-    assert started(done.err) == ["07_level_set, trial 2", "07_level_set, trial 3", "08_summary"]
+    assert started(done.err) == ["07_level_set, trial 2", "07_level_set, trial 3", "13_summary"]
     prior = results(tiny_copy.out, "outline").query("method == 'prior' and metric == 'dice'")
     assert list(prior.trial) == [1, 2, 3]
     assert prior.value.nunique() == 3
@@ -66,7 +66,7 @@ def test_a_dry_run_says_what_would_run_and_changes_nothing(
         "run", "tiny", "--set", "selector.threshold=0.7", "--dry-run", *tiny_copy.places
     ).out
     assert "phantom_train: 18 cases" in lines
-    assert "03_selector, trial 1: done\n04_ensemble, trial 1: would run" in lines
+    assert "02_segmenters, trial 1: done\n03_selector, trial 1: would run" in lines
     assert snapshot(tmp_path) == before
 
 
@@ -157,7 +157,7 @@ def test_a_notebook_says_which_earlier_one_to_run_and_sees_only_its_settings(
     step = open_step("04_ensemble", 1, {"selector.good_iou": 0.5}, str(tiny.work))
     assert len(step.load("02_segmenters", "films")) == 24
     with pytest.raises(ValueError, match=r"Run 03_selector\.ipynb first"):
-        step.load("03_selector", "chances")
+        step.load("03_selector", "probabilities")
     assert not hasattr(step.settings, "outline")
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from lunglab.study.loading import PRESETS, Study, parse_change
-from lunglab.study.plan import Plan
-from lunglab.study.sets import find_sets
+from lunglab.study.running.plan import Plan
+from lunglab.study.settings.loading import PRESETS, Study, parse_change
+from lunglab.study.settings.sets import find_sets
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -7,7 +7,7 @@ import lunglab
 from lunglab.images.reading import read_mask, read_picture
 from lunglab.metrics import iou
 from lunglab.runtime import PACKAGED
-from lunglab.xray import damage
+from lunglab.xray.training import damage
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import torch
 
-from lunglab.xray import fusion, networks
-from lunglab.xray.designs import Candidate
+from lunglab.xray.paper import fusion, networks
+from lunglab.xray.paper.options import Candidate
 
 MAPS = {
     name: np.full((2, 1, 1), value, np.uint8) for name, value in {"a": 0, "b": 90, "c": 240}.items()

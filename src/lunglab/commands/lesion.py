@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lunglab.commands.inputs import find_images
-from lunglab.ct.outliner import outline, packaged_prior
+from lunglab.ct.inference.outliner import outline, packaged_prior
 from lunglab.files import OutputFolder
 from lunglab.images.reading import is_dicom, read_scan
 from lunglab.images.scan import Scan
@@ -68,8 +68,8 @@ def outline_file(path: Path, at: tuple[int, ...], out: Path, images: bool = True
 
 def classify_file(path: Path, work: Path, out: Path, images: bool = True) -> str:
     """Write each slice's probability of a lesion and of malignancy. Returns a sentence."""
-    from lunglab.ct.classifier import FILE, SliceModel
     from lunglab.ct.slices import as_shown
+    from lunglab.ct.training.classifier import FILE, SliceModel
 
     folder, model = OutputFolder(out), SliceModel.from_bytes(model_file(work, FILE).read_bytes())
     folder.require_free("results.csv", "report.html")
@@ -77,8 +77,8 @@ def classify_file(path: Path, work: Path, out: Path, images: bool = True) -> str
     lesion, malignant = model(np.stack([image for *_, image in slices])).values()
     header = ["file", "slice", "lesion", "malignant"]
     rows: list[list] = [
-        [name, number, *chances]
-        for (name, number, _), *chances in zip(slices, lesion, malignant, strict=True)
+        [name, number, *probabilities]
+        for (name, number, _), *probabilities in zip(slices, lesion, malignant, strict=True)
     ]
     folder.write(
         "results.csv", csv_text(header, ([path_cell(name), *rest] for name, *rest in rows))

@@ -17,8 +17,8 @@ from lunglab.images.writing import MASK_SUFFIXES, png_bytes
 from lunglab.report.batch import Row
 from lunglab.report.html import PICTURES
 from lunglab.report.pictures import jpeg, outlined
-from lunglab.xray.api import current_model
-from lunglab.xray.model import GOOD_IOU, LOW_GRADE, LungModel, Lungs
+from lunglab.xray.inference.api import current_model
+from lunglab.xray.inference.model import GOOD_IOU, LOW_GRADE, LungModel, Lungs
 
 _COLUMNS = ["file", "status", "reason", "predicted_iou", "mask"]
 _AREAS = ["left_pixels", "right_pixels", "left_cm2", "right_cm2"]

@@ -28,12 +28,12 @@ class Slices:
     def labels(self) -> np.ndarray:
         return self.table[list(TASKS)].to_numpy(bool)
 
-    def cases(self, chosen: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
+    def cases(self, chosen: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
         """A row per chosen slice and task, from their probabilities (slice, task)."""
         table = self.table[chosen]
         return pd.concat(
             table[["dataset", "id", "patient"]].assign(task=task, label=table[task], score=score)
-            for task, score in zip(TASKS, chances.T, strict=True)
+            for task, score in zip(TASKS, probabilities.T, strict=True)
         )
 
 

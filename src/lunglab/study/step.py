@@ -21,12 +21,12 @@ from lunglab.report import tables
 from lunglab.report.chapter import Page
 from lunglab.runtime import cores
 from lunglab.store import Store
-from lunglab.study.chapters import JOB, RECIPES, STUDY, SUMMARY, WORK
-from lunglab.study.loading import Study
-from lunglab.study.plan import Plan, Task
-from lunglab.study.records import METRICS, RECORD, Results
-from lunglab.study.sets import find_sets
-from lunglab.study.work import Work
+from lunglab.study.results.records import METRICS, RECORD, Results
+from lunglab.study.running.chapters import JOB, RECIPES, STUDY, SUMMARY, WORK
+from lunglab.study.running.plan import Plan, Task
+from lunglab.study.running.work import Work
+from lunglab.study.settings.loading import Study
+from lunglab.study.settings.sets import find_sets
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")

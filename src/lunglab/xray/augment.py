@@ -26,14 +26,16 @@ def warp(
 
 
 def varied(image: np.ndarray, mask: np.ndarray, rng: Generator) -> np.ndarray:
-    """A square film and its mask, 8-bit and stacked, after a small `warp` and `weather`."""
+    """A square film and its mask, 8-bit and stacked, after a small `warp` and `vary_appearance`."""
     zoom = rng.uniform(0.7, 1.2)
     planes, inside = warp(np.dstack([image, mask]), len(image), rng, zoom=zoom, tilt=8)
-    planes[..., 0] = to_bytes(weather(planes[..., 0].copy(), planes[..., 1], inside, rng))
+    planes[..., 0] = to_bytes(vary_appearance(planes[..., 0].copy(), planes[..., 1], inside, rng))
     return planes.transpose(2, 0, 1)
 
 
-def weather(image: np.ndarray, lungs: np.ndarray, inside: np.ndarray, rng: Generator) -> np.ndarray:
+def vary_appearance(
+    image: np.ndarray, lungs: np.ndarray, inside: np.ndarray, rng: Generator
+) -> np.ndarray:
     """Disease, devices, processing, noise and borders on an 8-bit film; float32 in 0..1."""
     side = len(image)
     if rng.random() < 0.2:

@@ -6,78 +6,24 @@ import numpy as np
 import pandas as pd
 
 from lunglab.datasets.dataset import Dataset
-from lunglab.metrics import iou, overlap_scores
+from lunglab.metrics import overlap_scores
 from lunglab.progress import progress
-from lunglab.runtime import cores
-from lunglab.xray import damage
 from lunglab.xray.films import Films
-from lunglab.xray.fusion import Maps
-from lunglab.xray.model import LungModel
-
-Model = tuple[bytes, bytes]  # the segmenter and its grader, as ONNX
+from lunglab.xray.paper.fusion import Maps
 
 
 def score_maps(datasets: list[Dataset], films: Films, maps: Maps) -> pd.DataFrame:
     """A row per film and method. `film` is the film's position in `films`."""
     rows = []
-    for case, dataset, index in _cases(datasets, films):
-        reference = _reference(dataset, index)
+    for case, dataset, index in each_case(datasets, films):
+        reference = reference_mask(dataset, index)
         for method, stack in maps.items():
             mask = films.to_original(case["film"], stack[case["film"]])
             rows.append(case | {"method": method} | overlap_scores(mask, reference))
     return pd.DataFrame(rows)
 
 
-def grade_maps(datasets: list[Dataset], films: Films, maps: Maps, model: Model) -> pd.DataFrame:
-    """The grader's predicted IoU for the same rows as `score_maps`."""
-    lung_model, rows = LungModel(*model, cores()), []
-    for case, dataset, index in _cases(datasets, films):
-        lungs = lung_model.segment(dataset.picture(index))
-        for method, stack in maps.items():
-            grade = lung_model.grade(lungs, films.to_original(case["film"], stack[case["film"]]))
-            rows.append(case | {"method": method, "predicted_iou": grade})
-    return pd.DataFrame(rows)
-
-
-def grade_damaged(
-    datasets: list[Dataset], model: Model, seed: int, copies: int = 6
-) -> pd.DataFrame:
-    """True and predicted IoU of damaged copies of each reference mask."""
-    lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
-    for case, dataset, index in _cases(datasets):
-        lungs, reference = lung_model.segment(dataset.picture(index)), _reference(dataset, index)
-        for mask in (damage.damaged(reference, rng) for _ in range(copies)):
-            grade = lung_model.grade(lungs, mask)
-            rows.append(case | {"iou": iou(mask, reference), "predicted_iou": grade})
-    return pd.DataFrame(rows)
-
-
-def score_model(datasets: list[Dataset], model: Model, extent: str) -> pd.DataFrame:
-    """The cascade on each picture, as `lunglab.segment` runs it. A refusal scores an IoU of 0."""
-    lung_model, rows = LungModel(*model, cores()), []
-    for case, dataset, index in _cases(datasets):
-        lungs, reference = lung_model.segment(dataset.picture(index), extent), dataset.mask(index)
-        row = case | {"status": lungs.status, "predicted_iou": lungs.predicted_iou}
-        if reference is not None:
-            row |= overlap_scores(_or_empty(lungs.mask, reference), reference)
-        rows.append(row | {"reason": lungs.reason})
-    return pd.DataFrame(rows)
-
-
-def score_spoiled(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFrame:
-    """The cascade on each film, spoiled in every way."""
-    lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
-    for case, dataset, index in _cases(datasets):
-        original = dataset.picture(index), _reference(dataset, index)
-        for way in damage.SPOILS:
-            picture, reference = damage.spoiled(*original, way, rng)
-            lungs = lung_model.segment(picture)
-            overlap = iou(_or_empty(lungs.mask, reference), reference)
-            rows.append(case | {"spoil": way, "status": lungs.status, "iou": overlap})
-    return pd.DataFrame(rows)
-
-
-def _cases(
+def each_case(
     datasets: list[Dataset], films: Films | None = None
 ) -> Iterator[tuple[dict, Dataset, int]]:
     names = zip(films.table.dataset, films.table.id, strict=True) if films else []
@@ -89,11 +35,7 @@ def _cases(
             yield case | ({"film": positions[dataset.name, name]} if films else {}), dataset, index
 
 
-def _reference(dataset: Dataset, index: int) -> np.ndarray:
+def reference_mask(dataset: Dataset, index: int) -> np.ndarray:
     mask = dataset.mask(index)
     assert mask is not None, "only films with a mask can be scored"
     return mask
-
-
-def _or_empty(mask: np.ndarray | None, like: np.ndarray) -> np.ndarray:
-    return np.zeros_like(like) if mask is None else mask

@@ -1,0 +1,1 @@
+"""The CT paper's methods: VGG16 with XGBoost, and fuzzy clustering with a level set."""

@@ -1,0 +1,1 @@
+"""How our own CT models are trained and scored."""

@@ -1,0 +1,1 @@
+"""What a study found: its tables, the verdicts on claims, and comparisons."""

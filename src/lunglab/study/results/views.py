@@ -1,0 +1,114 @@
+"""Small tables and tiles that several notebooks build from a study's arrays."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from lunglab.ct.lesions import Lesions
+from lunglab.ct.window import Window
+from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.sources import origin
+from lunglab.report.pictures import outlined
+from lunglab.study.settings.sets import Sets
+from lunglab.xray.films import Films
+
+Tile = tuple[np.ndarray, str]
+_ROLES = {
+    "train": "films to train on",
+    "test": "films to test on",
+    "whole": "films with whole-lung masks",
+    "refuse": "pictures to refuse",
+    "slices": "CT slices to classify",
+    "lesions": "CT lesions to outline",
+}
+
+
+def inventory(sets: Sets) -> pd.DataFrame:
+    rows = [
+        (
+            dataset.name,
+            _ROLES[role],
+            len(dataset),
+            len(dataset.with_masks()),
+            dataset.cases.patient.nunique(),
+        )
+        for role, dataset in sets.roles()
+    ]
+    return pd.DataFrame(rows, columns=["set", "role", "cases", "with a mask", "patients"])
+
+
+def credits(sets: Sets) -> pd.DataFrame:
+    names = dict.fromkeys(dataset.name for _, dataset in sets.roles())
+    return pd.DataFrame(
+        [(name, *origin(name)[:2]) for name in names], columns=["set", "credit", "terms"]
+    )
+
+
+def film_tile(
+    films: Films, index: int, probabilities: np.ndarray | None = None, text: str = ""
+) -> Tile:
+    """A prepared film with its reference in blue, and a method's mask in orange."""
+    mask = None if probabilities is None else probabilities[index] > 127
+    tile = outlined(films.images[index], mask, films.masks[index] > 127)
+    return tile, text or films.table.id[index]
+
+
+def lesion_tile(
+    lesions: Lesions, index: int, mask: np.ndarray | None = None, text: str = ""
+) -> Tile:
+    """The window around a lesion's click, with the same colours."""
+    plane, reference, click = lesions.case(index)
+    window = Window(click)
+    found = None if mask is None else window.cut(mask) > 0
+    tile = outlined(window.cut(plane), found, window.cut(reference) > 0)
+    return tile, text or lesions.table.id[index]
+
+
+def picture_of(
+    datasets: Iterable[Dataset], name: str, case: str
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A case's picture and mask, at their own size."""
+    dataset = next(dataset for dataset in datasets if dataset.name == name)
+    index = int(np.flatnonzero(dataset.cases.id == case)[0])
+    return dataset.picture(index), dataset.mask(index)
+
+
+def best_median_worst(cases: pd.DataFrame, column: str, count: int = 2) -> pd.DataFrame:
+    ranked = cases.sort_values(column, ascending=False, kind="stable")
+    middle = max(0, (len(ranked) - count) // 2)
+    parts = {
+        "best": ranked.head(count),
+        "median": ranked[middle : middle + count],
+        "worst": ranked.tail(count),
+    }
+    return pd.concat([part.assign(place=place) for place, part in parts.items()])
+
+
+def scored(cases: pd.DataFrame, by: str = "method") -> dict[str, tuple[pd.Series, pd.Series]]:
+    """Labels and scores for each method, as the ROC and confusion charts take them."""
+    return {str(name): (group.label, group.score) for name, group in cases.groupby(by, sort=False)}
+
+
+def subgroups(cases: pd.DataFrame, datasets: Iterable[Dataset]) -> pd.DataFrame:
+    """Mean IoU by age group, and by the findings that at least five films share."""
+    about = pd.concat(
+        dataset.table[["dataset", "id"]].assign(
+            age=dataset.column("age"), finding=dataset.column("finding")
+        )
+        for dataset in datasets
+    )
+    cases = cases.merge(about, on=["dataset", "id"])
+    ages = pd.to_numeric(cases.age.str.replace(",", "."), errors="coerce")
+    bands = pd.cut(
+        ages, [0, 18, 60, np.inf], right=False, labels=["under 18", "18 to 59", "60 and over"]
+    )
+    finding = cases.finding.str.lower().replace("", "not given")
+    common = cases.groupby([cases.dataset, finding]).id.transform("size") >= 5
+    groups = pd.concat(
+        [
+            cases.assign(group="age " + bands.astype(object).fillna("not given").astype(str)),
+            cases.assign(group="finding: " + finding.where(common, "other")),
+        ]
+    )
+    return groups.groupby(["dataset", "group"]).agg(films=("iou", "size"), iou=("iou", "mean"))

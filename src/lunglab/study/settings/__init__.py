@@ -1,0 +1,1 @@
+"""What a study is: its settings, presets and data sets."""

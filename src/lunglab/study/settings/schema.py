@@ -1,0 +1,69 @@
+"""Every setting of a study. Their values are in the presets."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from lunglab.ct.paper.options import SliceOptions
+from lunglab.ct.training.options import OutlineOptions
+from lunglab.datasets.catalogue import set_name
+from lunglab.schedule import Options, Share
+from lunglab.xray.paper.options import Segmenters, Selector, Tuberculosis
+from lunglab.xray.training.options import CompactOptions, GraderOptions
+
+
+class Data(Options):
+    """Each set is a name to find below --data, or the path of a manifest."""
+
+    phantoms: int = Field(ge=0)  # training films to draw; 0 for real data
+    train: str
+    test: list[str]
+    whole: list[str]
+    refuse: list[str]
+    slices: str
+    lesions: list[str]
+
+
+class FilmOptions(Options):
+    side: int = Field(ge=32, multiple_of=32)
+    validation_share: Share
+
+
+class Settings(Options):
+    trials: int = Field(ge=1)
+    seed: int = Field(ge=0)
+    notebooks: list[str]  # the user's own chapters
+    data: Data
+    films: FilmOptions
+    segmenters: Segmenters
+    compact: CompactOptions
+    selector: Selector
+    grader: GraderOptions
+    tuberculosis: Tuberculosis
+    slices: SliceOptions
+    outline: OutlineOptions
+
+    def shareable(self) -> dict[str, Any]:
+        """As nested dictionaries, with each path cut down to its name."""
+        tree = self.model_dump(exclude_none=True)
+        tree["notebooks"] = [Path(path).name for path in self.notebooks]
+        for role, entry in tree["data"].items():
+            if role != "phantoms":
+                tree["data"][role] = (
+                    set_name(entry) if isinstance(entry, str) else [*map(set_name, entry)]
+                )
+        for candidate in tree["segmenters"]["candidates"].values():
+            if "folder" in candidate:
+                candidate["folder"] = Path(candidate["folder"]).name
+        return tree
+
+
+def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested dictionaries as one, with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

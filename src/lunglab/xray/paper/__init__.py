@@ -1,0 +1,1 @@
+"""The X-ray paper's method: seven segmenters, the selector, and the fusion of their maps."""

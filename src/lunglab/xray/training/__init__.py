@@ -1,0 +1,1 @@
+"""How our own X-ray models are trained and scored."""

@@ -1,0 +1,25 @@
+"""The settings of our X-ray models, importable without torch."""
+
+from pydantic import Field
+
+from lunglab.schedule import Options, Schedule
+
+
+class Compact(Options):
+    """Our segmenter: a timm encoder under a thin decoder."""
+
+    encoder: str
+    pretrained: bool
+    width: int = Field(ge=2)
+    side: int = Field(ge=32, multiple_of=32)
+
+
+class CompactOptions(Options):
+    design: Compact
+    first: Schedule  # on the training set alone
+    second: Schedule  # then on every set
+
+
+class GraderOptions(Options):
+    views: int = Field(ge=1)
+    schedule: Schedule
