@@ -3,8 +3,12 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command
+
+if TYPE_CHECKING:
+    from lunglab.commands.batch import Results
 
 _SEG_HELP = (
     "dicom-seg needs DICOM films, and copies their patient and study identity into the masks"
@@ -61,6 +65,11 @@ def _grade(args: Namespace) -> int:
         args.manifest, args.out, extent=args.extent, model=args.model, images=args.images
     )
     return _report_batch(rows, args.out)
+
+
+def report_batch(results: "Results", out: Path) -> int:
+    """Print a batch's errors, its tally and where its page is. Returns the exit status."""
+    return _report_batch(results.asked, out)
 
 
 def _report_batch(rows: list[dict], out: Path) -> int:

@@ -2,18 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from lunglab.files import walk
+from lunglab.files import OutputFolder, walk
 from lunglab.images.reading import SUFFIXES, is_dicom, stem
 
 
-def find_images(inputs: list[Path], skip: Container[Path] = ()) -> dict[str, Path]:
+def find_images(inputs: list[Path]) -> dict[str, Path]:
     """Each image by its label: its path below the inputs, never an absolute one.
 
-    A folder gives its files with an image's suffix, and DICOM files whatever their name.
+    A folder gives its files with an image's suffix, and DICOM files whatever their name. What
+    lunglab wrote in or below it is left out.
     """
     inputs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in inputs))
     if missing := [path for path in inputs if not path.exists()]:
@@ -21,9 +23,8 @@ def find_images(inputs: list[Path], skip: Container[Path] = ()) -> dict[str, Pat
     root, labels = _common_folder(inputs), {}
     for path in inputs:
         for file in _images_below(path) if path.is_dir() else [path]:
-            if file not in skip:
-                label = file.relative_to(root or path.parent).as_posix()
-                labels[file] = label.encode(errors="replace").decode()  # a name need not be UTF-8
+            label = file.relative_to(root or path.parent).as_posix()
+            labels[file] = label.encode(errors="replace").decode()  # a name need not be UTF-8
     if not labels:
         raise ValueError(f"There are no images in {', '.join(map(str, inputs))}.")
     return dict(zip(distinct(labels.values()), labels, strict=True))
@@ -60,7 +61,15 @@ def _common_folder(inputs: list[Path]) -> Path | None:
 
 
 def _images_below(folder: Path) -> Iterator[Path]:
+    @cache
+    def written(below: Path) -> set[Path]:
+        above = set() if below == folder else written(below.parent)
+        here = OutputFolder(below).ever_written()
+        return above | {below / name for name in here} if here else above
+
     for file in walk(folder):
+        if file in written(file.parent):
+            continue
         try:
             if file.name.lower().endswith(SUFFIXES) or (file.name != "DICOMDIR" and is_dicom(file)):
                 yield file

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lunglab.commands.batch import Job, Outcome, remove_thumbnails, run_batch, write_results
-from lunglab.commands.inputs import distinct, find_images, output_stems
-from lunglab.files import OutputFolder, file_digest
+from lunglab.commands.batch import Job, Outcome, batch_folder, run_batch, write_table
+from lunglab.commands.inputs import find_images
+from lunglab.files import file_digest
 from lunglab.images.reading import IMPORTING, read_mask, read_picture
 from lunglab.images.scan import Scan
 from lunglab.images.writing import MASK_SUFFIXES, png_bytes
-from lunglab.report.batch import Row
-from lunglab.report.html import PICTURES
+from lunglab.report.batch import Row, report_body
+from lunglab.report.html import PICTURES, page
 from lunglab.report.pictures import jpeg, outlined
 from lunglab.xray.inference.api import current_model
 from lunglab.xray.inference.model import GOOD_IOU, LOW_GRADE, LungModel, Lungs
@@ -38,17 +38,19 @@ def segment_files(
 ) -> list[Row]:
     """Write masks, results.csv and report.html for these files and folders; returns the rows."""
     worker = _Worker(_anchored(model), extent, form)
-    recipe, folder = worker.recipe(), _prepared(out, images)
-    found = find_images(
-        inputs, skip={Path(os.path.abspath(out), name) for name in folder.ever_written()}
-    )
-    jobs = [
-        Job(label, (path,), f"masks/{name}{MASK_SUFFIXES[form]}", f"{PICTURES}/{name}.jpg" * images)
-        for (label, path), name in zip(found.items(), output_stems(found), strict=True)
-    ]
-    rows = run_batch(jobs, worker.segment, recipe, folder, scheduler)
-    write_results(rows, _COLUMNS + _AREAS, f"Lung masks ({extent})", folder)
-    return rows
+    jobs = [Job(label, (path,), f"{extent} {form}") for label, path in find_images(inputs).items()]
+    return _run("segment", jobs, worker.segment, worker, out, images, scheduler)
+
+
+def _run(command, jobs, work, worker, out, images, scheduler=None):
+    recipe, title = worker.recipe(), "Lung masks"
+    with batch_folder(out, command, images) as folder:
+        extras = {PICTURES} if images else set()
+        results = run_batch(jobs, work, recipe, folder, extras=extras, scheduler=scheduler)
+        write_table(results.rows, _COLUMNS + _AREAS, folder)
+        shown = [r if images else r | {"thumbnail": ""} for r in results.rows]
+        folder.write("report.html", page(title, report_body(title, shown, out)))
+    return results.asked
 
 
 def grade_files(
@@ -76,17 +78,11 @@ def grade_files(
             f"{manifest.name} names no masks. It needs a `mask` column beside `image`."
         )
     worker = _Worker(_anchored(model), extent, "grade")
-    recipe, folder = worker.recipe(), _prepared(out, images)
-    labels = distinct(cases.row)
     jobs = [
-        Job(label, (image, *masks), "", f"{PICTURES}/{label}.jpg" * images)
-        for label, image, masks in zip(labels, cases.image, cases.masks, strict=True)
+        Job(shown(image), (image, *masks), extent, " + ".join(map(shown, masks)))
+        for image, masks in zip(cases.image, cases.masks, strict=True)
     ]
-    rows = run_batch(jobs, worker.grade, recipe, folder)
-    for row, image, masks in zip(rows, cases.image, cases.masks, strict=True):
-        row |= {"file": shown(image), "mask": " + ".join(map(shown, masks))}
-    write_results(rows, _COLUMNS, f"Grades of masks ({extent})", folder)
-    return rows
+    return _run("grade", jobs, worker.grade, worker, out, images)
 
 
 @dataclass(frozen=True)
@@ -110,10 +106,11 @@ class _Worker:
         lungs = self.model.segment(scan.pixels, self.extent)
         row, files = _described(job, lungs, lungs.mask)
         if lungs.mask is not None:
-            row |= {"predicted_iou": round(lungs.predicted_iou, 4), "mask": job.mask}
+            name = f"masks/{job.name}{MASK_SUFFIXES[self.form]}"
+            row |= {"predicted_iou": round(lungs.predicted_iou, 4), "mask": name}
             row |= _areas(lungs, scan)
-            files[job.mask] = self._encoded(lungs, scan)
-        return Outcome(row, files)
+            files[name] = self._encoded(lungs, scan)
+        return Outcome([row], files)
 
     def grade(self, job: Job) -> Outcome:
         image, *masks = job.sources
@@ -125,7 +122,7 @@ class _Worker:
         if lungs.status != "refused":
             good = grade >= GOOD_IOU
             row |= {"status": "accepted" if good else "review", "reason": "" if good else LOW_GRADE}
-        return Outcome(row | {"predicted_iou": round(grade, 4)}, files)
+        return Outcome([row | {"predicted_iou": round(grade, 4), "mask": job.details}], files)
 
     def _encoded(self, lungs: Lungs, scan: Scan) -> bytes:
         assert lungs.mask is not None and lungs.left is not None
@@ -147,16 +144,10 @@ def _anchored(work: str | Path | None) -> Path | None:
     return Path(os.path.expanduser(work)).absolute() if work else None
 
 
-def _prepared(out: Path, images: bool) -> OutputFolder:
-    folder = OutputFolder(out)
-    if not images:
-        remove_thumbnails(folder)
-    return folder
-
-
 def _described(job: Job, lungs: Lungs, mask: np.ndarray | None) -> tuple[Row, dict[str, bytes]]:
-    row = {"status": lungs.status, "reason": lungs.reason, "thumbnail": job.thumbnail}
-    return row, {job.thumbnail: jpeg(outlined(lungs.picture, mask))} if job.thumbnail else {}
+    name = f"{PICTURES}/{job.name}.jpg" * (PICTURES in job.extras)
+    row = {"status": lungs.status, "reason": lungs.reason, "thumbnail": name}
+    return row, {name: jpeg(outlined(lungs.picture, mask))} if name else {}
 
 
 def _areas(lungs: Lungs, scan: Scan) -> Row:

@@ -26,9 +26,8 @@ def by_doubt(rows: list[Row]) -> list[Row]:
 
 def tally(rows: list[Row]) -> str:
     counts = Counter(row["status"] for row in rows)
-    return f"{len(rows)} files: " + ", ".join(
-        f"{counts[status]} {status}" for status in sorted(_STATUSES)
-    )
+    listed = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+    return f"{len(rows)} {'row' if len(rows) == 1 else 'rows'}: {listed}"
 
 
 def report_body(title: str, rows: list[Row], out: Path) -> str:
