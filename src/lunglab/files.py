@@ -5,9 +5,10 @@ import json
 import os
 import threading
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 
 def digest(content: bytes | memoryview) -> str:
@@ -36,6 +37,19 @@ def write_whole(path: Path, content: bytes | str) -> None:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+@contextmanager
+def locked(path: Path, busy: str) -> Iterator[None]:
+    """Hold the lock file at `path`, or raise ValueError(busy) if another process does."""
+    from filelock import FileLock, Timeout
+
+    try:
+        holding = FileLock(path).acquire(timeout=0)
+    except Timeout:
+        raise ValueError(busy) from None
+    with holding:
+        yield
+
+
 class OutputFolder:
     """A folder in which lunglab replaces and removes only what it wrote itself.
 
@@ -43,14 +57,42 @@ class OutputFolder:
     counts as theirs.
     """
 
-    LEDGER = ".lunglab-files"
+    LEDGER, _JOB, _LOCK = ".lunglab-files", ".lunglab-job", ".lunglab-lock"
 
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_dir():
             raise ValueError(f"{path} is a file; the output needs a folder.")
         self.path = path
         self._lock = threading.Lock()
-        self._written = {(name, stamp) for name, stamp in read_journal(path / self.LEDGER)}
+        self._written = self._ledger()
+
+    @contextmanager
+    def claimed(self, job: str) -> Iterator[Self]:
+        """Take the folder for one command, such as "segment".
+
+        Raises ValueError if another command is writing here, or has left its output here.
+        """
+        self.path.mkdir(parents=True, exist_ok=True)
+        busy = f"Another command is writing to {self.path}. Wait, or choose another --out."
+        with locked(self.path / self._LOCK, busy):
+            self._written = self._ledger()
+            if (earlier := self.job()) not in (None, job):
+                raise ValueError(
+                    f"{self.path} holds the output of `lunglab {earlier}`, which this would "
+                    "overwrite. Choose another --out, or delete that folder first."
+                )
+            if not earlier or not (self.path / self._JOB).exists():
+                write_whole(self.path / self._JOB, job)
+            yield self
+
+    def job(self) -> str | None:
+        """The command whose output lies here, if any does."""
+        names = self.ever_written()
+        if not any((self.path / name).exists() for name in names):
+            return None
+        if (self.path / self._JOB).exists():
+            return (self.path / self._JOB).read_text()
+        return _format_1_job(self.path, names)
 
     def ever_written(self) -> set[str]:
         return {name for name, _ in self._written}
@@ -76,17 +118,22 @@ class OutputFolder:
                 )
 
     def write(self, name: str, content: bytes | str) -> None:
-        content = content.encode() if isinstance(content, str) else content
-        self.require_free(name)
-        entry = (name, digest(content))
-        if entry in self._written and self.stamp(name) == entry[1]:
-            return
-        with self._lock:
-            if entry not in self._written:
-                # The ledger goes first: a kill between the two leaves no unclaimed file.
-                append_journal(self.path / self.LEDGER, entry)
-                self._written.add(entry)
-        write_whole(self.path / name, content)
+        self.write_all({name: content})
+
+    def write_all(self, files: Mapping[str, bytes | str]) -> None:
+        """Write these files. None is replaced until all are on disk."""
+        self.require_free(*files)
+        with ExitStack() as pending:
+            for name, content in files.items():
+                content = content.encode() if isinstance(content, str) else content
+                entry = (name, digest(content))
+                with self._lock:
+                    if entry not in self._written:
+                        # The ledger goes first: a kill between the two leaves no unclaimed file.
+                        append_journal(self.path / self.LEDGER, entry)
+                        self._written.add(entry)
+                if self.stamp(name) != entry[1]:
+                    pending.enter_context(replacing(self.path / name)).write_bytes(content)
 
     def remove(self, name: str) -> None:
         if self.owns(name):
@@ -94,6 +141,28 @@ class OutputFolder:
             for folder in Path(name).parents[:-1]:
                 with suppress(OSError):  # it is not empty
                     (self.path / folder).rmdir()
+
+    def _ledger(self) -> set[tuple[str, str]]:
+        return {(name, stamp) for name, stamp in read_journal(self.path / self.LEDGER)}
+
+
+def is_output(folder: Path) -> bool:
+    """Whether a lunglab command has written its output to this folder."""
+    return (folder / OutputFolder.LEDGER).exists()
+
+
+def _format_1_job(folder: Path, names: set[str]) -> str:
+    """Format 1 does not record the command, so its files must tell."""
+    marks = {"sweep.csv": "run --sweep", "differences.csv": "compare", "step.json": "run"}
+    for mark, job in marks.items():
+        if any(Path(name).name == mark for name in names):
+            return job
+    if not (folder / "results.csv").exists():
+        return "segment"  # which was interrupted
+    columns = (folder / "results.csv").read_bytes().partition(b"\n")[0]
+    if b"predicted_iou" not in columns:
+        return "lesion"
+    return "segment" if b"left_pixels" in columns else "grade"
 
 
 def append_journal(path: Path, entry: object) -> None:

@@ -48,7 +48,7 @@ def test_jsrt_goes_through_a_study(tmp_path, tiny, lunglab_cli):
     shutil.copytree(next(tiny.work.glob("phantoms/*/phantom_train")), data / "phantom_train")
     (data / "All247images").mkdir()
     for name in "JPCLN001", "JPCLN002", "JPCLN060", "JPCNN001":
-        film, mask, _ = drawing.film(rng, tb=False, other_scanner=False)
+        film, mask, *_ = drawing.film(rng, tb=False, other_scanner=False)
         raw = 4095 - 16 * resize(film, (2048, 2048)).astype(int)
         raw.astype(">u2").tofile(data / f"All247images/{name}.IMG")
         write(data / f"scr/masks/{name}.tif", resize(mask, (1024, 1024)) > 127)

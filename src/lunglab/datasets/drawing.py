@@ -12,8 +12,8 @@ _Y, _X = np.indices((SIDE, SIDE), np.float32) / SIDE * 2 - 1
 
 def film(
     rng: Generator, *, tb: bool, other_scanner: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A frontal film, with its visible and its whole lungs."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A frontal film, with its visible lungs, its whole lungs and its heart."""
     zoom, tilt = rng.uniform(0.88, 1.1) * (0.9 if other_scanner else 1), rng.normal(0, 0.04)
     x, y = (
         (_X + tilt * _Y) / zoom + rng.normal(0, 0.04),
@@ -45,7 +45,7 @@ def film(
     if other_scanner:
         grey = grey ** rng.uniform(0.65, 1.7) * (abs(_X) < rng.uniform(0.8, 1))
     frame = np.s_[:, 8:-8] if rng.random() < 0.5 else np.s_[:, :]
-    return to_bytes(grey)[frame], (whole & ~heart)[frame], whole[frame]
+    return to_bytes(grey)[frame], (whole & ~heart)[frame], whole[frame], heart[frame]
 
 
 def lateral(rng: Generator) -> np.ndarray:

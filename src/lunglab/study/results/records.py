@@ -67,7 +67,7 @@ class Results:
 def joined_cases(tables: list[tuple[int, pd.DataFrame]]) -> pd.DataFrame:
     """Steps' per-case tables, each with its trial, as one. Of two steps in a trial that score
     the same method on the same set, the later counts."""
-    parts = {}
+    parts: dict[tuple, pd.DataFrame] = {}
     for trial, table in tables:
         by = [column for column in ("dataset", "method") if column in table]
         groups = table.groupby(by, sort=False, dropna=False) if by else [((), table)]

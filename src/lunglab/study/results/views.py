@@ -21,6 +21,12 @@ _ROLES = {
     "refuse": "pictures to refuse",
     "slices": "CT slices to classify",
     "lesions": "CT lesions to outline",
+    "heart": "films with heart masks",
+    "unlabelled": "films without masks, for self-training",
+    "tb_test": "films to test TB detection on",
+    "findings": "CT slices with marked nodules",
+    "rated": "nodules rated for malignancy",
+    "scans": "whole CT scans",
 }
 
 

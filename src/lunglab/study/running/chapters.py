@@ -71,6 +71,11 @@ class Chapter:
     own: Path | None = field(default=None, repr=False)  # a user's notebook
 
     @property
+    def ours(self) -> bool:
+        """Whether it holds lunglab's own methods, and not a paper's or the user's."""
+        return self.per_trial and not self.own and self.name >= "08"
+
+    @property
     def path(self) -> Path:
         return self.own or NOTEBOOKS / f"{self.name}.ipynb"
 
@@ -93,8 +98,8 @@ class Chapter:
         return {name: version for name, version in RECIPES.items() if name in source}
 
 
-_FILM_SETS = ("train", "test", "whole", "refuse")
-ALL_SETS = (*_FILM_SETS, "slices", "lesions")
+_FILM_SETS = ("train", "test", "whole", "refuse", "heart", "unlabelled", "tb_test")
+ALL_SETS = (*_FILM_SETS, "slices", "lesions", "findings", "rated", "scans")
 DATA = Chapter("01_data", "Data", ("films", "outline.test_share"), ALL_SETS, per_trial=False)
 PER_TRIAL = (
     Chapter("02_segmenters", "Segmenters", ("films", "segmenters"), _FILM_SETS),

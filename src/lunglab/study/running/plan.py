@@ -25,6 +25,10 @@ class Task:
         """Where its tables and figures go in the report. Its page has this name too."""
         return f"trial-{self.trial}/{self.chapter.name}" if self.trial else self.chapter.name
 
+    @property
+    def page(self) -> str:
+        return "index.html" if self.chapter is SUMMARY else f"{self.folder}.html"
+
     def __str__(self) -> str:
         return f"{self.chapter.name}, trial {self.trial}" if self.trial else self.chapter.name
 

@@ -81,7 +81,7 @@ def _read(path: Path, *children: Path) -> Tree:
     tree = _anchored(tree, path.parent)
     if "extends" in tree:
         return _merged(_read(_locate(str(tree.pop("extends")), path.parent), path, *children), tree)
-    if not set(Settings.model_fields) <= set(tree):
+    if not {"data", "films", "segmenters"} <= set(tree):
         raise ValueError(f'{path.name} must begin with the preset that it changes: extends = "cpu"')
     return tree
 
@@ -96,6 +96,8 @@ def _anchored(tree: Tree, folder: Path, prefix: str = "") -> Tree:
             return [anchor(f"{key}[]", item) for item in value]
         if not isinstance(value, str):
             return value
+        if key == "authors":  # a name may hold a comma
+            return [value]
         if key in _LISTS:
             return anchor(key, [name.strip() for name in value.split(",") if name.strip()])
         located = key.endswith((".folder", "notebooks[]")) or (
@@ -113,6 +115,10 @@ _LISTS = (
     "data.whole",
     "data.refuse",
     "data.lesions",
+    "data.heart",
+    "data.unlabelled",
+    "data.tb_test",
+    "data.scans",
 )
 
 

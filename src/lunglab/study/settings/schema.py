@@ -1,7 +1,7 @@
 """Every setting of a study. Their values are in the presets."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -23,6 +23,12 @@ class Data(Options):
     refuse: list[str]
     slices: str
     lesions: list[str]
+    heart: list[str] = []
+    unlabelled: list[str] = []
+    tb_test: list[str] = []
+    findings: str = ""
+    rated: str = ""
+    scans: list[str] = []
 
 
 class FilmOptions(Options):
@@ -32,7 +38,11 @@ class FilmOptions(Options):
 
 class Settings(Options):
     trials: int = Field(ge=1)
+    our_trials: int = Field(default=1, ge=0)  # how many of them also run our own methods
     seed: int = Field(ge=0)
+    title: str = ""
+    authors: list[str] = []
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     notebooks: list[str]  # the user's own chapters
     data: Data
     films: FilmOptions

@@ -1,7 +1,9 @@
 """A study's data sets, in their roles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,16 +15,32 @@ from lunglab.store import Store, key_of
 from lunglab.study.settings.loading import Study
 
 _CHECKS_VERSION = 1
+_LEADING = ("train", "slices", "lesions", "findings", "rated")  # each is enough for a study
+_FILM_ROLES = ("test", "whole", "refuse", "heart", "unlabelled", "tb_test")
+# What each role's cases must hold, where that is not a film with its mask.
+_CONTENTS = {
+    **dict.fromkeys(["refuse", "unlabelled", "tb_test", "findings", "rated"], "pictures"),
+    **dict.fromkeys(["lesions", "scans"], "lesions"),
+    "slices": "slices",
+}
 
 
 @dataclass(frozen=True)
 class Sets:
+    """The sets that were found, under the names of the `data` settings."""
+
     train: Dataset | None
     test: list[Dataset]
     whole: list[Dataset]
     refuse: list[Dataset]
     slices: Dataset | None
     lesions: list[Dataset]
+    heart: list[Dataset]
+    unlabelled: list[Dataset]
+    tb_test: list[Dataset]
+    findings: Dataset | None
+    rated: Dataset | None
+    scans: list[Dataset]
     absent: list[str]
 
     def roles(self) -> list[tuple[str, Dataset]]:
@@ -50,7 +68,7 @@ class Sets:
         """The test sets on which TB detection can be scored; none if it cannot be trained."""
         if not self.train or not _has_both_labels(self.train):
             return []
-        return [dataset for dataset in self.test if _has_both_labels(dataset)]
+        return [dataset for dataset in self.test + self.tb_test if _has_both_labels(dataset)]
 
 
 def find_sets(study: Study, work: Path) -> Sets:
@@ -59,49 +77,52 @@ def find_sets(study: Study, work: Path) -> Sets:
     if data.phantoms:
         if folder:
             raise ValueError(f"The study {study.name} draws phantoms. For real data, run `cpu`.")
-        folder = work / "phantoms" / f"{phantoms.VERSION}-{data.phantoms}"
+        folder = work / "phantoms" / f"2-{data.phantoms}"
         phantoms.write_phantoms(folder, data.phantoms)
     catalogue = Catalogue(folder)
-    entries = [data.train, *data.test, *data.whole, *data.refuse, data.slices, *data.lesions]
-    found = {entry: catalogue.find(entry) for entry in dict.fromkeys(entries) if entry}
+    listed = data.model_dump(exclude={"phantoms"})
+    entries = {role: [e] if isinstance(e, str) else e for role, e in listed.items()}
+    found = {e: catalogue.find(e) for e in dict.fromkeys(chain(*entries.values())) if e}
     names = [set_name(entry) for entry in found]
     if twice := {name for name in names if names.count(name) > 1}:
         raise ValueError(f"Two sets are named {min(twice)}. Rename a folder or a manifest.")
-
-    def present(entries: list[str]) -> list[Dataset]:
-        return [dataset for entry in dict.fromkeys(entries) if (dataset := found.get(entry))]
-
-    train, slices, lesions = found.get(data.train), found.get(data.slices), present(data.lesions)
-    if not (train or slices or lesions):
+    present = {
+        role: [dataset for entry in dict.fromkeys(wanted) if (dataset := found.get(entry))]
+        for role, wanted in entries.items()
+    }
+    if not any(present[role] for role in _LEADING):
         where = f"below {folder}" if folder else "without --data"
+        wanted = filter(None, chain(*(entries[role] for role in _LEADING)))
         raise ValueError(
-            f"None of {', '.join(filter(None, [data.train, data.slices, *data.lesions]))} was "
-            f"found {where}. Each needs a folder of that name with a manifest.csv, or its "
-            "published download: see `lunglab fetch --help`."
+            f"None of {', '.join(wanted)} was found {where}. Each needs a folder of that name "
+            "with a manifest.csv, or its published download: see `lunglab fetch --help`."
         )
-    refuse = [
-        Dataset(dataset.name, dataset.cases.assign(kind="ct"))
-        if dataset is slices or any(dataset is other for other in lesions)
-        else dataset
-        for dataset in present(data.refuse)
+    ct = {dataset.name for dataset in present["slices"] + present["lesions"]}
+    present["refuse"] = [
+        replace(dataset, cases=dataset.cases.assign(kind="ct")) if dataset.name in ct else dataset
+        for dataset in present["refuse"]
     ]
-    films = (present(data.test), present(data.whole), refuse) if train else ([], [], [])
-    absent = [entry for entry, dataset in found.items() if dataset is None]
-    return Sets(train, *films, slices, lesions, absent)
+    if not present["train"]:
+        present |= {role: [] for role in _FILM_ROLES}
+    roles: dict[str, Any] = {
+        role: next(iter(sets), None) if isinstance(listed[role], str) else sets
+        for role, sets in present.items()
+    }
+    return Sets(**roles, absent=[entry for entry, dataset in found.items() if dataset is None])
 
 
 def require_sound(sets: Sets, store: Store) -> None:
     """Raise one error that lists every fault in the data."""
-    contents = {"refuse": "pictures", "slices": "slices", "lesions": "lesions"}
     faults, digests = [], {}
     for role, dataset in sets.roles():
         # Row numbers are part of the messages, and not of the set's fingerprint.
         version = [_CHECKS_VERSION, dataset.cases.row]
-        found = store.run(checks.inspect, version, dataset, contents.get(role, "films"))[0]
+        found = store.run(checks.inspect, version, dataset, _CONTENTS.get(role, "films"))[0]
         faults += found[0]
         digests[dataset.name] = found[1]
-    for taught in [sets.train, *sets.whole, *sets.refuse] if sets.train else []:
-        for test in sets.test:
+    others = [*sets.whole, *sets.refuse, *sets.heart, *sets.unlabelled]
+    for taught in [sets.train, *others] if sets.train else []:
+        for test in sets.test + sets.tb_test:
             faults += checks.leaks(taught, test, digests[taught.name], digests[test.name])
     if faults := list(dict.fromkeys(faults)):
         raise ValueError("The data has faults. Nothing was trained.\n  " + "\n  ".join(faults))
