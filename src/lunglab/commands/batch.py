@@ -18,13 +18,14 @@ from lunglab.executors import executor
 from lunglab.files import OutputFolder, digest
 from lunglab.progress import progress
 from lunglab.report.html import PICTURES
+from lunglab.report.privacy import remove_pictures
 from lunglab.report.spreadsheet import csv_text, path_cell
 from lunglab.runtime import cores
 
 CROPS = "crops"
 EDITED = "its mask was edited after lunglab wrote it"
 _SHOW_PATIENTS = {PICTURES, CROPS}
-_PATH_COLUMNS = ("file", "id", "mask", "image", "reference", "labels", "crop")
+_PATH_COLUMNS = ("file", "id", "mask", "image", "reference", "labels", "crop", "corrected")
 _IN_FLIGHT_ON_CLUSTER = 64
 
 
@@ -45,13 +46,11 @@ class Results:
 @contextmanager
 def batch_folder(out: Path, command: str, images: bool = True) -> Iterator[OutputFolder]:
     """The output folder, for this command alone. Without `images`, it loses its pictures."""
-    folder = OutputFolder(out)
-    folder.require_free("results.csv", "report.html")
-    if not images:
-        for name in folder.ever_written():
-            if name.partition("/")[0] in _SHOW_PATIENTS:
-                folder.remove(name)
-    yield folder
+    with OutputFolder(out).claimed(command) as folder:
+        folder.require_free("results.csv", "report.html")
+        if not images:
+            remove_pictures(folder)
+        yield folder
 
 
 def run_batch(
@@ -61,6 +60,7 @@ def run_batch(
     folder: OutputFolder,
     *,
     extras: Set[str] = frozenset(),
+    exclusive: bool = False,
     unit: str = "films",
     workers: int = 8,
     scheduler: str | None = None,
@@ -76,11 +76,20 @@ def run_batch(
     extras
         The optional outputs to make. A job keeps those that an earlier run gave it. PICTURES
         and CROPS name the subfolders that they go to.
+    exclusive
+        Refuse a folder that holds the results of other jobs.
     workers
         The most threads to use. Each holds one decoded input.
     """
     journal, recipe = Journal(folder), digest(repr([_code(), recipe]).encode())
     entries, due = journal.place(jobs), []
+    journal.forget_lost_errors(jobs, entries)
+    if exclusive and (others := journal.others(entries)):
+        raise ValueError(
+            f"{folder.path} holds results that this run would not give, such as that of "
+            f"{others[0].label}: they are of other files, or of another model or extent. "
+            "Choose another --out, or delete that folder first."
+        )
     for job, entry in zip(jobs, entries, strict=True):
         kept = _kept_extras(entry, folder)
         if entry.recipe == recipe and extras <= kept and _is_current(entry, job, folder):
@@ -182,9 +191,7 @@ def _saved(
 
 def _write(outcome: Outcome, folder: OutputFolder) -> Outcome | str:
     try:
-        folder.require_free(*outcome.files)
-        for name, content in outcome.files.items():
-            folder.write(name, content)
+        folder.write_all(outcome.files)
     except ValueError as error:
         return str(error)
     except OSError as error:
@@ -197,11 +204,11 @@ def _write(outcome: Outcome, folder: OutputFolder) -> Outcome | str:
 def _rows(entry: Entry, folder: OutputFolder) -> list[Row]:
     rows = [{"file": entry.label, "id": entry.name} | row for row in entry.rows]
     for row in rows:
-        if written := entry.files.get(row.get("mask", "")):
-            found = folder.stamp(row["mask"])
-            row["mask_digest"] = found or written
-            if found not in (written, None):
-                row |= {"edited": True, "reason": joined(row.get("reason"), EDITED)}
+        written = entry.files.get(row.get("mask", ""))
+        found = written and folder.stamp(row["mask"])
+        row |= {"content": entry.content, "mask_digest": found or written}
+        if found and found != written:
+            row |= {"edited": True, "reason": joined(row.get("reason"), EDITED)}
     return rows
 
 

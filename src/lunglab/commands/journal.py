@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -33,19 +33,26 @@ class Job:
 
     def origin(self) -> str:
         """Where the sources lie, as digests: a path could name the user. "FIRST/ALL"."""
-        places = [os.path.join(os.path.realpath(path.parent), path.name) for path in self.sources]
-        return "/".join(digest(ascii(part).encode()) for part in (places[:1], places))
+        return f"{_place(self.sources[0])}/{_place(*self.sources)}"
+
+    def root(self) -> Path:
+        """The folder that its label starts from."""
+        above = Path(os.path.abspath(self.sources[0])).parents
+        return above[min(self.label.count("/"), len(above) - 1)]
 
     def state(self) -> str:
         """Changes when a source is written or replaced, and is known without reading it."""
-        states = [file.stat() for file in self._files()]
+        try:
+            states = [file.stat() for file in self._files()]
+        except OSError:
+            states = []  # the worker will say why
         marks = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in states]
         return digest(repr([self.origin(), marks]).encode())
 
     def content(self) -> str:
-        """A digest of the sources' bytes; empty if there is none to read."""
+        """A digest of the sources' bytes; empty if one is missing."""
         with suppress(OSError):
-            if files := self._files():
+            if all(map(Path.exists, self.sources)) and (files := self._files()):
                 return digest(repr(list(map(file_digest, files))).encode())
         return ""
 
@@ -109,6 +116,21 @@ class Journal:
                 known[index] = Entry(name, label, origin, job.variant, alone)
         return [known[index] for index in range(len(jobs))]
 
+    def others(self, entries: list[Entry]) -> list[Entry]:
+        """The entries that have rows, but for these."""
+        names = {entry.name for entry in entries}
+        return [entry for name, entry in self.entries.items() if entry.rows and name not in names]
+
+    def forget_lost_errors(self, jobs: list[Job], entries: list[Entry]) -> None:
+        """A bad file that the user has since deleted, or a mistyped one, loses its error row."""
+        failed = [e for e in self.others(entries) if e.origin and not e.recipe and not e.files]
+        roots = {job.root() for job in jobs} if failed else set()
+        for entry in failed:
+            paths = (root / entry.label for root in roots)
+            deleted = (entry.origin.startswith(_place(p)) and not p.exists() for p in paths)
+            if not entry.content or any(deleted):
+                self.record(replace(entry, rows=[]))
+
     def _recognised(self, jobs: list[Job], origins: list[str]) -> dict[int, Entry]:
         """By where the sources lie; or, if they were moved, by their label and their bytes."""
         at, called = defaultdict(list), defaultdict(list)
@@ -127,11 +149,15 @@ class Journal:
         return known
 
 
+def _place(*paths: Path) -> str:
+    places = [os.path.join(os.path.realpath(path.parent), path.name) for path in paths]
+    return digest(ascii(places).encode())
+
+
 def _prefixes(job: Job) -> Iterator[str]:
     """For a label that another input has: the name of the folder that it was found in."""
     yield ""
-    above = Path(os.path.abspath(job.sources[0])).parents[job.label.count("/") :]
-    folder = above[0].name if above and above[0] != Path.home() else ""
+    folder = "" if job.root() == Path.home() else job.root().name
     folder = folder.encode(errors="replace").decode() or "more"
     yield from (f"{folder}/" if number == 1 else f"{folder} ({number})/" for number in count(1))
 
