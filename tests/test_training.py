@@ -76,6 +76,6 @@ def test_an_exported_network_gives_the_same_answer_and_states_its_format(monkeyp
     np.testing.assert_allclose(
         Session(model)(image)[0], network(torch.tensor(image)).detach(), atol=1e-5
     )
-    monkeypatch.setattr(training, "MODEL_FORMAT", 99)
+    monkeypatch.setattr(training.onnx_export, "MODEL_FORMAT", 99)
     with pytest.raises(ValueError, match="format 99"):
         Session(training.export(network, image))

@@ -1,6 +1,6 @@
 """Muon (Jordan et al. 2024): each weight matrix moves along its orthogonalised momentum.
 
-torch's own takes no convolutions, and timm's works in bfloat16, which many processors lack.
+torch's own takes no convolutions, and timm's always works in bfloat16, which many processors lack.
 """
 
 from collections.abc import Iterable
@@ -30,8 +30,13 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, weights: Iterable[Tensor], weight_decay: float) -> None:
+    """Takes its rate from `param_groups`, and orthogonalises in `dtype`."""
+
+    def __init__(
+        self, weights: Iterable[Tensor], weight_decay: float, dtype: torch.dtype = torch.float32
+    ) -> None:
         super().__init__(weights, {"lr": 0.0, "weight_decay": weight_decay})
+        self._dtype = dtype
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -41,7 +46,9 @@ class Muon(torch.optim.Optimizer):
                 continue
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-            direction = orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            # The order of the columns does not matter, and channels last needs no copy.
+            ahead = weight.grad.lerp(momentum, _MOMENTUM).to(self._dtype).movedim(1, -1)
+            direction = orthogonalised(ahead.flatten(1))
             size = group["lr"] * _ADAM_SIZE * max(direction.shape) ** 0.5
             weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.sub_(direction.reshape(weight.shape), alpha=size)
+            weight.sub_(direction.reshape(ahead.shape).movedim(-1, 1), alpha=size)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -18,7 +19,9 @@ class Options(BaseModel):
 
 
 class Schedule(Options):
-    epochs: int = Field(ge=1)
+    """How `training.fit` optimises a network, and when it stops."""
+
+    epochs: int = Field(ge=1)  # at most
     batch: int = Field(ge=2)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
@@ -26,7 +29,10 @@ class Schedule(Options):
     muon: bool = False  # in place of AdamW, for the weight matrices outside the encoder
     anneal: bool = True  # warm up, then fall to zero; otherwise a constant rate
     validate_every: int = Field(default=0, ge=0)  # batches; 0 is once an epoch
-    patience: int = Field(default=0, ge=0)  # validations without a new best; 0 never stops
+    patience: int = Field(default=0, ge=0)  # validations in a row without a gain; 0 never stops
+    min_gain: float = Field(default=0.0, ge=0)  # a gain must be larger than this
+    warm_up: int = Field(default=0, ge=0)  # batches over which the rate first rises
+    average: float = Field(default=0.0, ge=0, le=1)  # weights, over this last share of the steps
     grow: bool = False  # the compact segmenter starts on smaller pictures; DeepLabv3+ loses by it
 
     def side_at(self, side: int, done: float) -> int:
@@ -34,6 +40,29 @@ class Schedule(Options):
         if not self.grow or done >= 0.7:
             return side
         return max(32, side * (2 if done < 0.45 else 3) // 128 * 32)
+
+    def has_levelled_off(self, curve: pd.DataFrame) -> bool:
+        """Whether the last `patience` validations of a learning curve have brought no gain.
+
+        A gain is counted from the last validation that gained, so small steps add up.
+        """
+        if not self.patience:
+            return False
+        level, without_gain = -np.inf, 0
+        for score in _scores(curve):
+            gained = score > level + self.min_gain
+            level, without_gain = (score, 0) if gained else (level, without_gain + 1)
+        return without_gain >= self.patience
+
+    def best_row(self, curve: pd.DataFrame) -> int:
+        """The row of a learning curve whose weights are kept: the last, without `patience`."""
+        return int(_scores(curve).argmax()) if self.patience else len(curve) - 1
+
+
+def _scores(curve: pd.DataFrame) -> np.ndarray:
+    """The figure that training stops by, turned so that higher is better."""
+    scores = -curve.validation_loss if "validation_loss" in curve else curve.validation_iou
+    return scores.fillna(-np.inf).to_numpy()
 
 
 @storable

@@ -59,7 +59,7 @@ def classify(design: Classifier, weights: bytes, images: np.ndarray) -> np.ndarr
 def _build(design: Classifier, pretrained: bool) -> nn.Module:
     # One logit is the difference of the paper's two, and gives the same probabilities.
     network = training.timm_network(design.network, pretrained, num_classes=1)
-    return nn.Sequential(training.ImageNetInput(design.side), network)
+    return nn.Sequential(training.ImageNetInput(design.side, network.pretrained_cfg), network)
 
 
 def _logits(network: nn.Module, images: np.ndarray) -> np.ndarray:

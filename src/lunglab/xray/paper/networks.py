@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lunglab import training
+from lunglab.xray.paper.atrous import with_fast_atrous
 from lunglab.xray.paper.options import Candidate
 
 
@@ -39,13 +40,18 @@ def build(candidate: Candidate, *, fresh: bool) -> nn.Module:
 
     import segmentation_models_pytorch as smp
 
-    pretrained = fresh and candidate.pretrained
-    weights = True if candidate.encoder.startswith("tu-") else "imagenet"
+    pretrained, from_timm = fresh and candidate.pretrained, candidate.encoder.startswith("tu-")
+    weights = True if from_timm else "imagenet"
     with training.building(f"{candidate.architecture} on {candidate.encoder}", pretrained):
         network = smp.create_model(
             candidate.architecture, candidate.encoder, weights if pretrained else None
         )
-    return nn.Sequential(training.ImageNetInput(), network)
+        config = None  # a trained network's comes with its weights
+        if pretrained and from_timm:
+            config = network.encoder.model.pretrained_cfg
+        elif pretrained:
+            config = smp.encoders.get_preprocessing_params(candidate.encoder)
+    return nn.Sequential(training.ImageNetInput(config=config), with_fast_atrous(network))
 
 
 def fault(candidate: Candidate, side: int) -> str | None:

@@ -29,6 +29,12 @@ class Candidate(Options):
     def is_deeplab(self) -> bool:
         return (self.architecture or "").lower() == "deeplabv3plus"
 
+    @property
+    def description(self) -> str:
+        if self.architecture:
+            return f"{self.architecture} on {self.encoder.removeprefix('tu-').partition('.')[0]}"
+        return f"U-Net, depth {self.depth}" if self.depth else self.factory or "imported masks"
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds = self.depth, self.architecture, self.factory, self.folder
@@ -49,6 +55,7 @@ class Segmenters(Options):
     candidates: dict[Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")], Candidate]
     leave_out: list[str]
     schedule: Schedule
+    augment: bool = False  # all networks alike; the paper names no augmentation
 
     @property
     def chosen(self) -> dict[str, Candidate]:

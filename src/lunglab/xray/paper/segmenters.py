@@ -11,7 +11,7 @@ from lunglab import training
 from lunglab.images.grey import to_bytes
 from lunglab.metrics import iou, mean
 from lunglab.schedule import Schedule, Trained
-from lunglab.xray import augment
+from lunglab.xray.augment import varied
 from lunglab.xray.paper import networks
 from lunglab.xray.paper.options import Candidate
 
@@ -22,9 +22,24 @@ def train_segmenter(
     candidate: Candidate,
     schedule: Schedule,
     seed: int,
+    augment: bool = False,
     checkpoint: Path | None = None,
 ) -> Trained:
-    """Cross-entropy and IoU on (images, masks). The plain U-Nets get no augmentation."""
+    """Train one network on cross-entropy plus IoU, until its validation IoU levels off.
+
+    Args:
+        train: Films and their masks, each (film, side, side) and 8-bit.
+        validation: The same, for the learning curve and the stopping rule.
+        candidate: The network. Its `epochs`, `batch` and `learning_rate`, if it has them,
+            replace the schedule's.
+        schedule: The recipe that all networks share.
+        seed: For the starting weights, the order of the films and the augmentation.
+        augment: Whether films are moved, turned, and changed in appearance at random.
+        checkpoint: A file at which to resume; `step.run` gives one.
+
+    Returns:
+        The weights, and a curve with the `validation_iou` of each epoch.
+    """
     torch.manual_seed(seed)
     network = networks.build(candidate, fresh=True)
     own = candidate.model_dump(include=set(Schedule.model_fields), exclude_none=True)
@@ -34,8 +49,8 @@ def train_segmenter(
 
     def batch_loss(batch: training.Batch) -> Tensor:
         pairs = np.stack([train[0][batch.indices], train[1][batch.indices]], 1)
-        if not candidate.depth:
-            pairs = np.stack([augment.varied(image, mask, batch.rng) for image, mask in pairs])
+        if augment:
+            pairs = np.stack([varied(image, mask, batch.rng) for image, mask in pairs])
         images, masks = training.to_tensor(pairs[:, :1]), training.to_tensor(pairs[:, 1:])
         return training.mask_loss(network(images), masks)
 
@@ -50,7 +65,7 @@ def train_segmenter(
         validate,
         schedule,
         seed=seed,
-        label=f"U-Net, depth {candidate.depth}" if candidate.depth else "segmenter",
+        label=candidate.description,
         checkpoint=checkpoint,
     )
 
