@@ -62,7 +62,7 @@ def fit(
     optimisers = _optimisers(place(network), schedule)
     state = _resume(checkpoint, network, optimisers)
     live = network.state_dict()
-    average = _copy(state.pop("average", live) if schedule.average else {}, device())
+    average = _copy(state.pop("average", live if schedule.average else {}), device())
 
     losses: list[float] = []
     for step in progress(range(state["step"], total), label):
