@@ -12,13 +12,32 @@ TABLE = pd.DataFrame(
 )
 
 
-def test_csv_keeps_text_as_text_and_numbers_as_numbers():
-    assert tables.to_csv(TABLE).splitlines()[1:] == [
-        "'=1+1,-0.25,1.000 (0.000 to 2.000)",
-        "<b>a_b & 5%,,",
+def test_csv_keeps_text_as_text_and_intervals_as_numbers():
+    assert tables.to_csv(TABLE).splitlines() == [
+        "name,value,range,low,high",
+        "'=1+1,-0.25,1,0,2",
+        "<b>a_b & 5%,,,,",
     ]
+    two = tables.to_csv(TABLE.assign(other=TABLE.range))
+    assert two.startswith("name,value,range,range_low,range_high,other,other_low,other_high\n")
 
 
 def test_html_and_latex_escape_text():
     assert "&lt;b&gt;a_b &amp; 5%" in tables.to_html(TABLE, "")
-    assert r"\textless{}b\textgreater{}a\_b \& 5\% &  &  \\" in tables.to_latex(TABLE, "")
+    assert r"\ensuremath{>}a\_b \& 5\% &  &  \\" in tables.to_latex(TABLE, "")
+    assert r"{}[1] \ensuremath{\geq}" in tables.to_latex(pd.DataFrame({"a": ["[1] ≥"]}), "")
+
+
+def test_pages_get_plain_names_and_files_keep_identifiers():
+    table = pd.DataFrame({"method": ["aoae"], "id": ["aoae"], "iou_accepted": [0.5]})
+    assert tables.to_csv(table) == "method,id,iou_accepted\naoae,aoae,0.5\n"
+    assert "<td>Average of all networks</td><td>aoae</td>" in tables.to_html(table, "")
+    assert r"Method & Case & IoU, accepted films \\" in tables.to_latex(table, "")
+
+
+def test_row_labels_and_small_numbers_are_shown():
+    table = pd.DataFrame({"p": [0.00004, 0.0002]}, index=["left", "right"])
+    assert "<td>left</td><td>4e-05</td>" in tables.to_html(table, "")
+    assert "<td>right</td><td>0.0002</td>" in tables.to_html(table, "")
+    described = pd.DataFrame({"site": ["a", "a"], "x": [1, 3]}).groupby("site").agg(["min", "max"])
+    assert tables.to_csv(described) == "site,x_min,x_max\na,1,3\n"

@@ -1,10 +1,15 @@
-"""Charts in one colour-blind-safe style. They show figures, never patients."""
+"""Charts in one colour-blind-safe style. They show figures, never patients.
 
-import base64
-import io
-from collections.abc import Mapping
+Methods, sets and columns are given by their identifiers, and drawn under their plain names.
+"""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 import pandas as pd
 from cycler import cycler
@@ -13,130 +18,189 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from lunglab.metrics import Interval, auc
-from lunglab.report.html import parts
+from lunglab.report.figures import to_html as to_html
+from lunglab.report.figures import to_pdf as to_pdf
+from lunglab.report.names import label, plain
 
 Scored = Mapping[str, tuple[ArrayLike, ArrayLike]]  # by name: true labels and scores
 _COLOURS = mpl.color_sequences["petroff10"]
 _DASHES = ["-", "--", "-.", ":", (0, (5, 1))] * 2  # so that no line differs by colour alone
-_DPI = 130
-
-mpl.rcParams.update(
-    {
-        "axes.prop_cycle": cycler(color=_COLOURS, linestyle=_DASHES),
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlesize": "medium",
-        "legend.frameon": False,
-        "legend.fontsize": "small",
-        "pdf.fonttype": 42,
-        "text.parse_math": False,  # a dollar sign in a name is a dollar sign
-    }
-)
+_STYLE: dict[str, Any] = {
+    "axes.prop_cycle": cycler(color=_COLOURS, linestyle=_DASHES),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "pdf.fonttype": 42,
+}
 
 
-def to_html(figure: Figure, caption: str) -> str:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI, metadata={"Software": None})
-    figure.set_layout_engine("none")  # laid out once, for the PDF too
-    return parts.chart(
-        base64.b64encode(buffer.getvalue()).decode(), int(100 * figure.get_figwidth()), caption
-    )
+@contextmanager
+def style() -> Iterator[None]:
+    """Our style in place of the user's matplotlibrc, for as long as the block lasts."""
+    with mpl.style.context(["default", _STYLE]):
+        yield
 
 
-def to_pdf(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-    return buffer.getvalue()
+class Chart(Figure):
+    """A figure that keeps our style whenever it is drawn, and the table that it plots."""
+
+    numbers: pd.DataFrame | None = None
+    draw = style()(Figure.draw)
+    savefig = style()(Figure.savefig)
 
 
-def lines(curves: Mapping[str, pd.DataFrame], x: str, y: str, mark: float | None = None) -> Figure:
-    """One line per table, such as learning curves; `mark` draws a rule at that x."""
-    figure, [axes] = _panels()
+@style()
+def panels(count: int = 1, height: float = 3.4, width: float = 3.6) -> tuple[Chart, list[Axes]]:
+    """An empty chart and its axes, two to a row. The sizes are one panel's, in inches."""
+    columns = 2 if count > 1 else 1
+    rows = max(1, -(-count // columns))
+    size = (width * columns if count > 1 else 1.65 * width, height * rows)
+    figure = Chart(size, layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+@style()
+def lines(curves: Mapping[str, pd.DataFrame], x: str, y: str, mark: float | None = None) -> Chart:
+    """One line for each table, from its columns `x` and `y`. `mark` draws a rule at that x."""
+    figure, [axes] = panels(height=3.2 + _legend_height(curves))
     for name, curve in curves.items():
-        axes.plot(curve[x], curve[y], marker="." if len(curve) < 40 else "", label=name)
+        places = curve[x] if pd.api.types.is_numeric_dtype(curve[x]) else curve[x].map(_name)
+        axes.plot(places, curve[y], marker="." if len(curve) < 40 else "", label=_name(name))
     if mark is not None:
         axes.axvline(mark, color="grey", linewidth=1)
-    return _labelled(figure, axes, x, y)
+    return _labelled(figure, x, y, _joined(curves, x, y))
 
 
-def roc(panels: Mapping[str, Scored]) -> Figure:
-    from sklearn.metrics import roc_curve
-
-    figure, all_axes = _panels(len(panels), height=3.7)
-    for axes, (title, methods) in zip(all_axes, panels.items(), strict=False):
+@style()
+def roc(groups: Mapping[str, Scored]) -> Chart:
+    """A panel of ROC curves for each title, with each method's AUC in the legend."""
+    most = max(map(len, groups.values()), default=0)
+    figure, all_axes = panels(len(groups), height=3.3 + 0.19 * most)
+    rows = []
+    for axes, (title, methods) in zip(all_axes, groups.items(), strict=False):
         axes.plot([0, 1], [0, 1], color="lightgrey", linewidth=1)
         for name, (labels, scores) in methods.items():
-            area = auc(labels, scores)
-            curve: tuple = ([], []) if np.isnan(area) else roc_curve(labels, scores)[:2]
-            axes.plot(*curve, label=f"{name} {'n/a' if np.isnan(area) else f'{area:.3f}'}")
-        axes.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
-        axes.legend(loc="lower right")
+            area, curve = auc(labels, scores), _roc_curve(labels, scores)
+            axes.plot(*curve, label=f"{_name(name)}: {Interval(area, np.nan, np.nan)}")
+            rows += [(title, name, *point) for point in curve.T.tolist()]
+        axes.set(title=_name(title), xlabel="False positive rate", ylabel="True positive rate")
+        if methods:
+            axes.legend(loc="upper left", bbox_to_anchor=(-0.05, -0.2))
+    columns = ["panel", "method", "false_positive_rate", "true_positive_rate"]
+    figure.numbers = pd.DataFrame(rows, columns=columns)
     return figure
 
 
-def confusion(methods: Scored, classes: tuple[str, str]) -> Figure:
-    figure, all_axes = _panels(len(methods), height=2.5, width=3.2)
+@style()
+def confusion(methods: Scored, classes: tuple[str, str]) -> Chart:
+    """A confusion matrix for each method, at a threshold of 0.5. The negative class is first."""
+    figure, all_axes = panels(len(methods), height=2.3, width=3.1)
+    rows = []
     for axes, (name, (labels, scores)) in zip(all_axes, methods.items(), strict=False):
         cells = 2 * np.asarray(labels, int) + (np.asarray(scores) >= 0.5)
         counts = np.bincount(cells, minlength=4).reshape(2, 2)
         axes.imshow(counts, cmap="Blues", vmin=0, vmax=1.8 * counts.max() + 1, aspect="auto")
         for (row, column), count in np.ndenumerate(counts):
             axes.text(column, row, str(count), ha="center", va="center")
-        axes.set(title=name, xlabel="predicted", ylabel="true")
+            rows.append((name, classes[row], classes[column], count))
+        axes.set(title=_name(name, 28), xlabel="Predicted", ylabel="True")
         axes.set_xticks([0, 1], classes)
         axes.set_yticks([0, 1], classes)
+    figure.numbers = pd.DataFrame(rows, columns=["method", "true", "predicted", "count"])
     return figure
 
 
-def spread(cases: pd.DataFrame, value: str) -> Figure:
-    """Each method's cases as a box, on each set."""
-    import seaborn as sns  # a second's import, which most chapters are spared
+@style()
+def spread(cases: pd.DataFrame, value: str) -> Chart:
+    """The column `value` as a box for each `method`, coloured by `dataset`."""
+    methods, sets = list(cases.method.unique()), list(cases.dataset.unique())
+    figure, [axes] = panels(height=1.1 + len(methods) * (0.1 + 0.15 * len(sets)))
+    for number, (name, colour) in enumerate(zip(sets, _COLOURS * len(sets), strict=False)):
+        groups = dict(iter(cases[cases.dataset == name].groupby("method")[value]))
+        shift = 0.8 * ((number + 0.5) / len(sets) - 0.5)
+        axes.boxplot(
+            [group.dropna() for group in groups.values()],
+            positions=[methods.index(method) + shift for method in groups],
+            widths=0.65 / len(sets),
+            orientation="horizontal",
+            patch_artist=True,
+            boxprops={"facecolor": colour, "linewidth": 0.6},
+            medianprops={"color": "black"},
+            flierprops={"markersize": 1.5},
+            label=_name(name),
+        )
+    axes.set_yticks(range(len(methods)), [_name(method) for method in methods])
+    axes.set_ylim(len(methods) - 0.5, -0.5)
+    return _labelled(figure, value, "", cases.filter(["dataset", "id", "method", value]))
 
-    figure, [axes] = _panels(height=1 + 0.16 * len(cases.groupby(["method", "dataset"])))
-    palette = _COLOURS[: cases.dataset.nunique()]
-    sns.boxplot(cases, x=value, y="method", hue="dataset", palette=palette, fliersize=1.5, ax=axes)
-    return _labelled(figure, axes, value, "")
 
-
-def agreement(groups: Mapping[str, pd.DataFrame], x: str, y: str, joined: bool = False) -> Figure:
-    """Points that would lie on the diagonal if `y` told the truth about `x`."""
-    figure, [axes] = _panels(height=4)
+@style()
+def agreement(groups: Mapping[str, pd.DataFrame], x: str, y: str, joined: bool = False) -> Chart:
+    """Points that would lie on the diagonal if the column `y` told the truth about `x`."""
+    figure, [axes] = panels(height=3.9 + _legend_height(groups), width=2.9)
     axes.plot([0, 1], [0, 1], color="lightgrey", linewidth=1)
     for (name, table), marker in zip(groups.items(), "os^Dv" * len(groups), strict=False):
-        style: dict = {} if joined else {"linestyle": "", "alpha": 0.45, "markersize": 2.5}
-        axes.plot(table[x], table[y], marker=marker, label=name, rasterized=not joined, **style)
-    return _labelled(figure, axes, x, y)
+        dots: dict = {} if joined else {"linestyle": "", "alpha": 0.45, "markersize": 2.5}
+        axes.plot(table[x], table[y], marker=marker, label=_name(name), **dots)
+    return _labelled(figure, x, y, _joined(groups, x, y))
 
 
+@style()
 def intervals(
-    rows: Mapping[str, Interval], label: str, published: Mapping[str, float] | None = None
-) -> Figure:
-    """Estimates with their intervals, beside the paper's figures."""
-    figure, [axes] = _panels(height=1 + 0.27 * len(rows))
-    values, lows, highs = np.reshape(list(rows.values()), (-1, 3)).T
+    rows: Mapping[str, Interval],
+    label: str,
+    published: Mapping[str, float] | None = None,
+    mark: float | None = None,
+) -> Chart:
+    """Estimates with their intervals, beside the paper's figures. `mark` draws a rule."""
+    names = [_name(name) for name in rows]
+    figure, [axes] = panels(height=1 + sum(0.26 + 0.16 * name.count("\n") for name in names))
+    table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="method"), Interval._fields)
     places = np.arange(len(rows))
-    axes.hlines(places, lows, highs, color=_COLOURS[0])
-    axes.plot(values, places, "o", color=_COLOURS[0], label="this study")
+    if mark is not None:
+        axes.axvline(mark, color="grey", linewidth=1)
+    axes.hlines(places, table.low, table.high, color=_COLOURS[0])
+    axes.plot(table.value, places, "o", color=_COLOURS[0], label="This study" if published else "")
     if published:
-        theirs = [published.get(name, np.nan) for name in rows]
-        axes.plot(theirs, places, "x", color=_COLOURS[2], label="the paper")
-    axes.set_yticks(places, list(rows))
-    axes.invert_yaxis()
+        table["published"] = [published.get(name, np.nan) for name in rows]
+        axes.plot(table.published, places, "x", color=_COLOURS[2], label="Published")
+    axes.set_yticks(places, names)
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.locator_params("x", nbins=5)
     axes.grid(axis="x", color="#eeeeee")
-    return _labelled(figure, axes, label, "")
+    return _labelled(figure, label, "", table)
 
 
-def _panels(count: int = 1, height: float = 3.4, width: float = 3.9) -> tuple[Figure, list[Axes]]:
-    columns = 2 if count > 1 else 1
-    rows = max(1, -(-count // columns))
-    size = (width * columns if count > 1 else 1.65 * width, height * rows)
-    figure = Figure(size, layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+def _roc_curve(labels: ArrayLike, scores: ArrayLike) -> np.ndarray:
+    """False and true positive rates as the threshold falls; none if a class is absent."""
+    positive, scores = np.asarray(labels, bool), np.asarray(scores)
+    if positive.all() or not positive.any():
+        return np.empty((2, 0))
+    cuts = np.r_[np.inf, np.unique(scores)[::-1]]
+    groups = np.sort(scores[~positive]), np.sort(scores[positive])
+    return np.array([1 - np.searchsorted(group, cuts) / len(group) for group in groups])
 
 
-def _labelled(figure: Figure, axes: Axes, x: str, y: str) -> Figure:
-    axes.set(xlabel=_words(x), ylabel=_words(y))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+def _labelled(figure: Chart, x: str, y: str, numbers: pd.DataFrame) -> Chart:
+    [axes] = figure.axes
+    axes.set(xlabel=_name(label(x), 60), ylabel=_name(label(y)))
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=2)
+    figure.numbers = numbers
     return figure
 
 
-def _words(column: str) -> str:
-    return column.replace("_", " ").replace("iou", "IoU").replace("dice", "Dice")
+def _legend_height(entries: Mapping) -> float:
+    return 0.2 * -(-len(entries) // 2)
+
+
+def _joined(tables: Mapping[str, pd.DataFrame], x: str, y: str) -> pd.DataFrame:
+    parts = [table[[x, y]].assign(series=name) for name, table in tables.items()]
+    return pd.concat(parts, ignore_index=True)[["series", x, y]] if parts else pd.DataFrame()
+
+
+def _name(identifier: object, width: int = 34) -> str:
+    """A plain name that fits, in which a dollar sign starts no formula."""
+    return textwrap.fill(plain(identifier), width).replace("$", r"\$")

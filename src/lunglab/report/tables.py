@@ -1,38 +1,62 @@
-"""A table as HTML, CSV and LaTeX."""
+"""A table as HTML and LaTeX, with plain names, and as CSV, with identifiers."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import pandas as pd
 
+from lunglab.metrics import Interval
 from lunglab.report.html import parts
+from lunglab.report.names import label, plain
 from lunglab.report.spreadsheet import csv_text
 
-_LATEX = str.maketrans(
-    {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}"}
-)
+# The columns whose cells are identifiers.
+_NAMED = ("method", "against", "network", "dataset", "set", "metric", "experiment")
+_PROSE = 32  # characters, beyond which a LaTeX column wraps
 
 
-def to_html(table: pd.DataFrame, caption: str) -> str:
-    return parts.table(*_cells(table), caption)
+def to_html(
+    table: pd.DataFrame, caption: str, links: str = "", ranks: Mapping[int, int] | None = None
+) -> str:
+    return parts.table(*_cells(table), caption, links, ranks or {})
 
 
 def to_csv(table: pd.DataFrame) -> str:
+    """A column of intervals becomes three of numbers: its own, `low` and `high`.
+
+    Where there are several such columns, they are `NAME_low` and `NAME_high`.
+    """
     table = _flat(table)
-    rows = table.astype(object).itertuples(index=False)
-    plain = ([_text(cell) if isinstance(cell, tuple) else cell for cell in row] for row in rows)
-    return csv_text(list(table), plain)
+    columns = [
+        ("_".join(map(str, name)), table.iloc[:, place].tolist())
+        for place, name in enumerate(table)
+    ]
+    spans = [name for name, cells in columns if any(isinstance(one, Interval) for one in cells)]
+    header, values = [], []
+    for name, cells in columns:
+        if name in spans:
+            prefix = f"{name}_" if len(spans) > 1 else ""
+            header += [name, f"{prefix}low", f"{prefix}high"]
+            ends = (cell if isinstance(cell, Interval) else (cell, None, None) for cell in cells)
+            values += map(list, zip(*ends, strict=True))
+        else:
+            header.append(name)
+            values.append(cells)
+    return csv_text(header, zip(*values, strict=True))
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:
     """For the booktabs package."""
     header, rows = _cells(table)
-    head, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in [header, *rows]
-    )
+    lengths = np.array([[len(cell) for cell in row] for row in [header, *rows]]).max(axis=0)
+    prose = rf"p{{{0.5 / max(1, sum(lengths > _PROSE)):.2f}\linewidth}}"
+    head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [header, *rows])
     lines = [
+        r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
-        rf"\caption{{{caption.translate(_LATEX)}}}",
-        rf"\begin{{tabular}}{{{'l' * len(header)}}}",
+        r"\centering\small",
+        rf"\caption{{{_latex(caption)}}}",
+        rf"\begin{{tabular}}{{{''.join(prose if n > _PROSE else 'l' for n in lengths)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
         r"\end{table}",
@@ -40,23 +64,49 @@ def to_latex(table: pd.DataFrame, caption: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
-    """A named index as columns, and each column's name as one string."""
-    table = table.reset_index() if any(table.index.names) else table
-    names = [
-        " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in table
-    ]
-    return table.set_axis(names, axis=1)
+def row_names(table: pd.DataFrame) -> list[str]:
+    """Each row's labels and words, without its scores."""
+    words = table.select_dtypes(exclude="floating")
+    return [" · ".join(filter(None, row)) for row in _cells(words)[1]]
+
+
+def text(value: object) -> str:
+    """A cell as it is shown: three decimals, or two significant digits of a small number."""
+    if isinstance(value, float | np.floating):
+        size = abs(value)
+        if np.isnan(value):
+            return ""
+        return format(value, ".2g" if 1e-15 < size < 0.001 else ".3f" if size < 10 else ".1f")
+    return "" if value is None or value is pd.NA else format(value)
+
+
+def _flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Row labels as columns, unless they only count the rows; each column's name as a tuple."""
+    table = pd.DataFrame(table)
+    names = [name if isinstance(name, tuple) else (name,) for name in table]
+    names = [tuple(part for part in name if part != "") for name in names]
+    if any(table.index.names) or not table.index.equals(pd.RangeIndex(len(table))):
+        labels = table.index.to_frame(index=False, allow_duplicates=True)
+        names = [(name or "",) for name in table.index.names] + names
+        table = pd.concat([labels, table.reset_index(drop=True)], axis=1, ignore_index=True)
+    return table.set_axis(pd.Index(names, tupleize_cols=False), axis=1)
 
 
 def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     table = _flat(table)
-    return list(table), [
-        list(map(_text, row)) for row in table.astype(object).itertuples(index=False)
+    named = [len(name) == 1 and name[0] in _NAMED for name in table]
+    rows = [
+        [plain(text(cell)) if is_id else text(cell) for cell, is_id in zip(row, named, strict=True)]
+        for row in table.astype(object).to_numpy()
     ]
+    return [": ".join(map(label, name)) for name in table], rows
 
 
-def _text(value: object) -> str:
-    if isinstance(value, float):
-        return "" if value != value else f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
-    return "" if value is None else format(value)
+def _latex(words: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    escaped = unicode_to_latex(
+        " ".join(words.split()), unknown_char_policy="replace", unknown_char_warning=False
+    )
+    # After a row's end, LaTeX would read these as its options.
+    return "{}" + escaped if escaped.startswith(("[", "*")) else escaped

@@ -1,6 +1,6 @@
 """Small tables and tiles that several notebooks build from a study's arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,10 @@ from lunglab.ct.lesions import Lesions
 from lunglab.ct.window import Window
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.sources import origin
-from lunglab.report.pictures import outlined
+from lunglab.report.pictures import Picture, Tile, outlined
 from lunglab.study.settings.sets import Sets
 from lunglab.xray.films import Films
 
-Tile = tuple[np.ndarray, str]
 _ROLES = {
     "train": "films to train on",
     "test": "films to test on",
@@ -51,24 +50,40 @@ def credits(sets: Sets) -> pd.DataFrame:
     )
 
 
+def film_picture(films: Films, index: int, maps: Mapping[str, np.ndarray]) -> Picture:
+    """A prepared film with its reference, and an outline for each method.
+
+    `maps` has each method's probabilities for all the films, (films, side, side) from 0 to 255.
+    """
+    masks = {method: stack[index] > 127 for method, stack in maps.items()}
+    return outlined(films.images[index], None, films.masks[index] > 127, outlines=masks)
+
+
+def lesion_picture(lesions: Lesions, index: int, masks: Mapping[str, np.ndarray]) -> Picture:
+    """The window around a lesion's click, with its reference and an outline for each method.
+
+    The masks have the shape of the lesion's whole slice.
+    """
+    plane, reference, click = lesions.case(index)
+    window = Window(click)
+    found = {method: window.cut(mask) for method, mask in masks.items()}
+    return outlined(window.cut(plane), None, window.cut(reference), outlines=found)
+
+
 def film_tile(
     films: Films, index: int, probabilities: np.ndarray | None = None, text: str = ""
 ) -> Tile:
-    """A prepared film with its reference in blue, and a method's mask in orange."""
-    mask = None if probabilities is None else probabilities[index] > 127
-    tile = outlined(films.images[index], mask, films.masks[index] > 127)
-    return tile, text or films.table.id[index]
+    """`film_picture` for one method or none, captioned by `text` or else the film's name."""
+    maps = {} if probabilities is None else {"mask": probabilities}
+    return film_picture(films, index, maps), text or films.table.id[index]
 
 
 def lesion_tile(
     lesions: Lesions, index: int, mask: np.ndarray | None = None, text: str = ""
 ) -> Tile:
-    """The window around a lesion's click, with the same colours."""
-    plane, reference, click = lesions.case(index)
-    window = Window(click)
-    found = None if mask is None else window.cut(mask) > 0
-    tile = outlined(window.cut(plane), found, window.cut(reference) > 0)
-    return tile, text or lesions.table.id[index]
+    """`lesion_picture` for one method or none, captioned by `text` or else the lesion's name."""
+    masks = {} if mask is None else {"mask": mask}
+    return lesion_picture(lesions, index, masks), text or lesions.table.id[index]
 
 
 def picture_of(

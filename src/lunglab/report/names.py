@@ -1,0 +1,55 @@
+"""Plain names for the identifiers of methods, metrics and sets, and their definitions."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+
+def plain(identifier: object) -> str:
+    """What a page calls a method, metric, set or column. Anything unknown stays as it is.
+
+    >>> plain("aoae")
+    'Average of all networks'
+    """
+    return _names().get(str(identifier), str(identifier))
+
+
+def label(column: object) -> str:
+    """A column's or an axis's heading: its plain name, or else its own words."""
+    text = str(column)
+    if text in _names() or not re.fullmatch(r"[a-z]{2,}([_ ][a-z]+)*", text):
+        return plain(text)
+    return text.replace("_", " ").capitalize()
+
+
+def definition(name: str) -> str:
+    """What a plain name means, or nothing."""
+    return next((terms[name] for terms in _definitions().values() if name in terms), "")
+
+
+def glossary(text: str) -> dict[str, dict[str, str]]:
+    """By kind, the definition of each plain name that occurs in the text."""
+    found = {
+        kind: {name: meaning for name, meaning in sorted(terms.items()) if name in text}
+        for kind, terms in _definitions().items()
+    }
+    return {kind: terms for kind, terms in found.items() if terms}
+
+
+@cache
+def _entries() -> dict[str, dict[str, list[str]]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {key: entry[0] for kind in _entries().values() for key, entry in kind.items()}
+
+
+@cache
+def _definitions() -> dict[str, dict[str, str]]:
+    return {
+        kind: {entry[0]: entry[1] for entry in entries.values() if len(entry) > 1}
+        for kind, entries in _entries().items()
+    }
