@@ -37,6 +37,8 @@ class Page:
         The index is shown unless it only counts the rows. A cell may be a `metrics.Interval`.
         A `folded` table opens with a click on its caption.
         """
+        if table.index.names == [None] and not table.index.equals(pd.RangeIndex(len(table))):
+            table = table.rename_axis("row")
         html = tables.to_html(table, "" if folded else caption, self.save(name, table, caption))
         self.add(parts.folded(caption, html) if folded else html)
 

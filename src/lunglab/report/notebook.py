@@ -151,8 +151,9 @@ class _Renderer:
 
 
 def _formula(latex: str, display: str) -> str:
-    from latex2mathml.converter import convert_to_element
     from xml.etree.ElementTree import tostring
+
+    from latex2mathml.converter import convert_to_element
 
     # The converter aligns columns only in `align*`.
     aligned = re.sub(r"(\\(?:begin|end))\{(?:aligned|align|eqnarray\*?)\}", r"\1{align*}", latex)

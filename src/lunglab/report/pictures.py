@@ -80,7 +80,7 @@ class Picture:
 
 @dataclass(frozen=True, repr=False)
 class Stack:
-    """Slices to scroll through, opening at `start`. `first` is the first one's number in its scan."""
+    """Slices to scroll through, opening at `start`. Their numbers count up from `first`."""
 
     slices: Sequence[Picture]
     start: int = 0

@@ -17,7 +17,9 @@ from lunglab.report.pictures import Gallery, Picture, Stack
 _IMAGE = re.compile(r' src="data:image/[^"]*"')
 
 
-def to_html(label: str, options: Sequence, draw: Callable[[Any], Any], start: Any, most: int) -> str:
+def to_html(
+    label: str, options: Sequence, draw: Callable[[Any], Any], start: Any, most: int
+) -> str:
     options = list(options)
     if not options or (start is not None and start not in options):
         raise ValueError(f"The slider {label!r} needs options, and its start must be among them.")

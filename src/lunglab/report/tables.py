@@ -81,12 +81,12 @@ def text(value: object) -> str:
 
 
 def _flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    """Row labels as columns, unless they only count the rows; each column's name as a tuple."""
+    """Row labels as columns, unless they are bare numbers; each column's name as a tuple."""
     table = pd.DataFrame(table)
     names = [name if isinstance(name, tuple) else (name,) for name in table]
     names = [tuple(part for part in name if part != "") for name in names]
-    if any(table.index.names) or not table.index.equals(pd.RangeIndex(len(table))):
-        labels = table.index.to_frame(index=False, allow_duplicates=True)
+    if any(table.index.names) or (len(table) and not pd.api.types.is_integer_dtype(table.index)):
+        labels = table.index.to_frame(index=False)
         names = [(name or "",) for name in table.index.names] + names
         table = pd.concat([labels, table.reset_index(drop=True)], axis=1, ignore_index=True)
     return table.set_axis(pd.Index(names, tupleize_cols=False), axis=1)

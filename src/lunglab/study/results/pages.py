@@ -1,4 +1,4 @@
-"""Binding the steps' bodies into a report: whole pages that link to each other and to their files."""
+"""Binding the steps' bodies into a report: pages that link to each other and to their files."""
 
 import re
 from collections.abc import Callable
@@ -49,7 +49,9 @@ def bind(
     whole = "".join(_section(bodies[task], task, first, read) for task in first.values())
     chapters = _grouped({task: f"#{name}" for name, task in first.items()}, None)
     count = len({task.trial for task in bodies} - {0})
-    trial = f"Summary, and trial {min(t.trial for t in bodies if t.trial)} of {count}" if count else ""
+    trial = (
+        f"Summary, and trial {min(t.trial for t in bodies if t.trial)} of {count}" if count else ""
+    )
     return pages | {
         ONE_FILE: html.page(
             title, _within_limit(whole), notes=notes, chapters=chapters, trial=trial, **shell
