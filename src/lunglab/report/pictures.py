@@ -30,6 +30,8 @@ class Picture:
     heat: np.ndarray | None = None  # opacity from 0 to 1, at any size
     origin: tuple[int, int] = (0, 0)
     label: str = ""
+    place: Sequence[Sequence[int]] | None = None
+    aspect: float = 1
     src: str = ""
 
     @property
@@ -60,6 +62,10 @@ class Picture:
         }
         if self.heat is not None:
             found["heat"] = heat_src or data_address("image/png", self.heat_png)
+        if self.place is not None:
+            found["place"] = np.asarray(self.place).tolist()
+        if self.aspect != 1:
+            found["aspect"] = round(float(self.aspect), 3)
         return found | ({"label": self.label} if self.label else {})
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -103,6 +109,8 @@ def outlined(
     outlines: Mapping[str, np.ndarray] | None = None,
     origin: tuple[int, int] = (0, 0),
     label: str = "",
+    place: Sequence[Sequence[int]] | None = None,
+    aspect: float = 1,
 ) -> Picture:
     """A picture with outlines that the viewer can switch and fill.
 
@@ -114,6 +122,9 @@ def outlined(
         outlines: more masks, by name.
         origin: for a crop, the (x, y) of its corner in the source, which the cursor reads out.
         label: what to call it within a `Stack`.
+        place: in place of `origin`, where the picture is turned against its source: the source's
+            indices at the corner pixel, their step for each column, and their step for each row.
+        aspect: a pixel's height over its width.
 
     Example:
         >>> page.gallery("lungs", [(outlined(film, mask, reference), "The worst film")], "")
@@ -125,7 +136,7 @@ def outlined(
     masks = {"reference": reference, "mask": mask, **(outlines or {})}
     grid = _fitted(picture.shape, min(2 * side, _UNITS))
     traced = {plain(name): _trace(one, grid) for name, one in masks.items() if one is not None}
-    return Picture(grey, picture.shape, side, traced, origin=origin, label=label)
+    return Picture(grey, picture.shape, side, traced, None, origin, label, place, aspect)
 
 
 def heated(picture: np.ndarray, heat: np.ndarray, side: int = 192, **options: Any) -> Picture:

@@ -37,9 +37,9 @@ lunglab.viewer = (() => {
       const stroke = colour(name, among);
       drawing.append(make("path", { d, stroke, fill: stroke, "data-layer": name }));
     }
-    const { width, height, src } = one;
+    const { width, height, src, aspect = 1 } = one;
     const image = make("img", { loading: "lazy", width, height, alt: one.label ?? "", src });
-    return make("span", { class: "ll-picture", style: `--ratio: ${width / height}` }, image, drawing);
+    return make("span", { class: "ll-picture", style: `--ratio: ${width / height / aspect}` }, image, drawing);
   }
 
   function build() {
@@ -112,10 +112,12 @@ lunglab.viewer = (() => {
   // The source's own pixel under the pointer, counted from 0: "x,y" or "x,y,slice".
   function pointAt({ clientX, clientY }) {
     const box = part("picture").getBoundingClientRect();
-    const { origin, width, height } = slice();
+    const { origin, place, width, height } = slice();
     const [across, down] = [(clientX - box.left) / box.width, (clientY - box.top) / box.height];
     if (!origin || Math.min(across, down) < 0 || Math.max(across, down) >= 1) return "";
-    const point = [origin[0] + Math.floor(across * width), origin[1] + Math.floor(down * height)];
+    const [x, y] = [Math.floor(across * width), Math.floor(down * height)];
+    if (place) return place[0].map((corner, axis) => corner + x * place[1][axis] + y * place[2][axis]).join(",");
+    const point = [origin[0] + x, origin[1] + y];
     return [...point, ...(cases[index].first === undefined ? [] : [sliceNumber()])].join(",");
   }
 
