@@ -38,7 +38,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
         (b"image,mask\n", "is empty"),
         (b"image,Image\na,b\n", "two columns"),
         (b"image,mask\na,b,c\n", "row 2"),
-        (CLEAN.encode("cp1252"), "CSV UTF-8"),
+        (b'image,mask\n"a,b\nc,d\n', "quote in row 2 is not closed"),
     ],
 )
 def test_an_unusable_manifest_names_the_cause(tmp_path, content, message):

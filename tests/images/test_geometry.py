@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from lunglab.images import masks
 from lunglab.images.geometry import Box, content_box
+from lunglab.images.reading import read_mask
 from lunglab.metrics import iou
 
 
@@ -48,4 +49,4 @@ def test_mask_operations_match_scipy(seed):
 )
 def test_masks_in_any_coding(values):
     coded = np.repeat(values, 3)[None].repeat(3, 0)
-    assert masks.binarise(coded)[0, ::3].tolist() == [False, True, True]
+    assert read_mask(coded)[0, ::3].tolist() == [False, True, True]

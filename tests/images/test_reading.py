@@ -114,10 +114,10 @@ def test_the_same_pixels_relabelled_are_a_negative(data):
 
 
 def test_spacing_from_the_imager(tmp_path, make_dicom):
-    make_dicom(np.eye(4, dtype="u1"), ImagerPixelSpacing=[0.2, 0.1]).save_as(
+    make_dicom(np.eye(4, dtype="u1"), ImagerPixelSpacing=[99, 98]).save_as(
         tmp_path / "f", enforce_file_format=True
     )
-    assert read_picture(tmp_path / "f").spacing == (0.2, 0.1)
+    assert read_picture(tmp_path / "f").spacing == (99, 98)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])
@@ -157,14 +157,14 @@ def test_a_series_matches_itk(data):
     )
     np.testing.assert_array_equal(ours.pixels, SimpleITK.GetArrayFromImage(theirs))
     assert ours.spacing == pytest.approx(theirs.GetSpacing()[::-1])
-    assert ours.affine[:3, 3] * [-1, -1, 1] == pytest.approx(theirs.GetOrigin())
+    assert ours.position((0, 0, 0)) == pytest.approx(theirs.GetOrigin())
 
 
 @pytest.mark.parametrize(
     ("slices", "message"),
     [
         ([(0, "1"), (2, "1"), (6, "1")], "missing between 2 and 6 mm"),
-        ([(0, "1"), (2, "1"), (4, "2")], "mixes 2 series"),
+        ([(0, "1"), (2, "1"), (4, "2"), (6, "2")], "2 CT series"),
         ([(0, "1"), (2, "1"), (2, "1")], "two of its slices lie at 2 mm"),
     ],
 )
@@ -172,18 +172,23 @@ def test_a_faulty_series_names_its_fault(tmp_path, make_dicom, slices, message):
     for number, (z, series) in enumerate(slices):
         place = {"ImagePositionPatient": [0, 0, z], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
         image = make_dicom(
-            np.eye(4, dtype="i2"), SeriesInstanceUID=series, PixelSpacing=[1, 1], **place
+            np.eye(4, k=number, dtype="i2"),
+            SeriesInstanceUID=series,
+            PixelSpacing=[1, 1],
+            Modality="CT",
+            StudyInstanceUID="1",
+            **place,
         )
         image.save_as(tmp_path / str(number), enforce_file_format=True)
     with pytest.raises(ValueError, match=message):
         read_scan(tmp_path)
 
 
-def test_a_volume_stored_head_first_is_read_by_rising_z_and_written_back(tmp_path):
+def test_a_volume_stored_head_first_keeps_its_order_and_written_back(tmp_path):
     voxels = np.arange(24, dtype=np.int16).reshape(2, 3, 4)
     nibabel.save(nibabel.Nifti1Image(voxels, np.diag([0.5, 0.6, -2, 1])), tmp_path / "scan.nii")
     scan = read_scan(tmp_path / "scan.nii")
-    assert scan.pixels[0, 2, 1] == voxels[1, 2, 3]
+    assert scan.pixels[3, 2, 1] == voxels[1, 2, 3]
     (tmp_path / "mask.nii.gz").write_bytes(nifti_bytes(scan.pixels > 9, scan))
     np.testing.assert_array_equal(nibabel.load(tmp_path / "mask.nii.gz").get_fdata(), voxels > 9)
 

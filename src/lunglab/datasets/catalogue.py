@@ -6,13 +6,14 @@ from pathlib import Path
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.layouts import read_published
 from lunglab.datasets.manifest import read_manifest
+from lunglab.datasets.tables import TABLE_SUFFIXES
 from lunglab.files import walk
 
-_MANIFESTS = ("manifest.csv", "manifest.tsv", "manifest.txt")
+_MANIFESTS = [f"manifest{suffix}" for suffix in TABLE_SUFFIXES]
 
 
 def is_path(entry: str) -> bool:
-    return any(mark in entry for mark in "/\\") or entry.lower().endswith((".csv", ".tsv", ".txt"))
+    return any(mark in entry for mark in "/\\") or entry.lower().endswith(TABLE_SUFFIXES)
 
 
 def set_name(entry: str) -> str:
@@ -20,7 +21,7 @@ def set_name(entry: str) -> str:
     path = Path(entry)
     if path.name.lower() in _MANIFESTS:
         return path.parent.name
-    return path.stem if path.suffix.lower() in (".csv", ".tsv", ".txt") else path.name
+    return path.stem if path.suffix.lower() in TABLE_SUFFIXES else path.name
 
 
 class Catalogue:
@@ -46,6 +47,8 @@ class Catalogue:
             for file in self._files
             if file.name.lower() in _MANIFESTS and file.parent.name.lower() == name.lower()
         ]
+        # A spreadsheet is often kept beside the CSV that was saved from it.
+        manifests = [file for file in manifests if file.suffix.lower() != ".xlsx"] or manifests
         if len(manifests) > 1:
             raise ValueError(f"Two sets are named {name}: {manifests[0]} and {manifests[1]}.")
         return read_manifest(manifests[0], name) if manifests else read_published(name, self._files)

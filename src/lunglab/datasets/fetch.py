@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pooch
 
+from lunglab import __version__
 from lunglab.datasets.sources import ORIGINS
 from lunglab.files import replacing
 
@@ -48,8 +49,12 @@ def fetch(names: list[str], data: Path) -> list[str]:
 def _download(archive: Archive, folder: Path) -> Path:
     name = archive.url.rpartition("/")[2]
     pooch.get_logger().setLevel("WARNING")
+    # Zenodo is reported to refuse the User-Agent that `requests` sends by default.
+    downloader = pooch.HTTPDownloader(True, headers={"User-Agent": f"lunglab/{__version__}"})
     try:
-        path = Path(pooch.retrieve(archive.url, archive.checksum, name, folder, progressbar=True))
+        path = Path(
+            pooch.retrieve(archive.url, archive.checksum, name, folder, downloader=downloader)
+        )
     except OSError as error:
         raise ValueError(f"{archive.url} could not be downloaded: {error}") from error
     if archive.size and (size := path.stat().st_size) != archive.size:

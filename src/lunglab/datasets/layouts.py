@@ -14,6 +14,7 @@ from lunglab.images.reading import read_picture
 
 # The paper drops 14 of JSRT's nodule films without naming them; these are inferred.
 _JSRT_OMITTED = {60, 65, 105, 108, 112, 113, 115, 126, 130, 133, 136, 149, 151, 152}
+_FILMS = "(?:CXR_png|images|img)"  # the folder's name at NLM, and in the copies on Kaggle
 # The same person, according to the clinical readings.
 _MONTGOMERY_REPEATS = {"0117": "0113", "0166": "0162", "0170": "0162"}
 # Correlations of two slices' thumbnails. They err toward joining, which cannot leak a patient.
@@ -29,18 +30,26 @@ def read_published(name: str, files: list[Path]) -> Dataset | None:
 
 
 def _shenzhen(files: list[Path]) -> Iterator[dict]:
-    masks = {file.stem: file for file, _ in _matching(files, r"CHNCXR_\d+_[01]_mask\.png")}
-    for file, match in _matching(files, r"CXR_png/(CHNCXR_\d+)_([01])\.png"):
-        mask = masks.get(f"{file.stem}_mask")
-        yield _case(file, match[1], (mask,) if mask else (), tb=match[2])
+    masks = _masks(files, r"CHNCXR_\d+_[01]")
+    for file, match in _matching(files, rf"{_FILMS}/(CHNCXR_\d+)_([01])\.png"):
+        yield _case(file, match[1], masks.get(file.stem, ()), tb=match[2])
 
 
 def _montgomery(files: list[Path]) -> Iterator[dict]:
-    for file, match in _matching(files, r"CXR_png/MCUCXR_(\d+)_([01])\.png"):
-        folder = file.parents[1] / "ManualMask"
-        masks = folder / "leftMask" / file.name, folder / "rightMask" / file.name
+    masks = _masks(files, r"MCUCXR_\d+_[01]")
+    for file, match in _matching(files, rf"{_FILMS}/MCUCXR_(\d+)_([01])\.png"):
         patient = f"MCUCXR_{_MONTGOMERY_REPEATS.get(match[1], match[1])}"
-        yield _case(file, patient, masks, tb=match[2])
+        yield _case(file, patient, masks.get(file.stem, ()), tb=match[2])
+
+
+def _masks(files: list[Path], film: str) -> dict[str, tuple[Path, ...]]:
+    """By their film's name: NLM's file per lung, or else Kaggle's one file."""
+    masks: dict[str, tuple[Path, ...]] = {}
+    for pattern in rf"masks?/({film})\.png", rf"({film})_mask\.png":
+        masks |= {match[1]: (file,) for file, match in _matching(files, pattern)}
+    for file, match in _matching(files, rf"(?:left|right)Mask/({film})\.png"):
+        masks[match[1]] = tuple(file.parents[1] / f"{s}Mask" / file.name for s in ("left", "right"))
+    return masks
 
 
 def _jsrt(files: list[Path]) -> Iterator[dict]:

@@ -1,25 +1,24 @@
-"""Manifests, as spreadsheets save them."""
+"""Manifests: tables that list a set's images, masks and labels."""
 
-import csv
-import re
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.dataset import OTHER_MASKS, Dataset
+from lunglab.datasets.tables import TABLE_SUFFIXES, number, read_table
 
 _MASK_COLUMNS = ("mask", "left_mask", "right_mask")
-_OTHER_NAMES = {
-    "patient_id": "patient",
-    "patientid": "patient",
-    "image_path": "image",
-    "mask_path": "mask",
-    "mask_left": "left_mask",
-    "mask_right": "right_mask",
-}
 # Anything else in a manifest, such as a name or a birth date, never enters a study.
-_KEPT = ("tb", "label", "lesion", "kind", "sex", "age", "finding", "texture", "licence")
+_KEPT = (
+    *("tb", "label", "lesion", "kind", "sex", "age", "view", "finding", "texture", "licence"),
+    *("ctr", "spacing", "slice", "rating", "readers", "diameter_mm", "diagnosis", "malignancy"),
+)
+_NUMBERS = ("age", "ctr", "spacing", "rating", "diameter_mm")
 _UNKNOWN = ("na", "n/a", "#n/a", "nan")  # how R, pandas and Excel write a blank
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
 
 
 def read_manifest(path: Path, name: str | None = None) -> Dataset:
@@ -27,17 +26,20 @@ def read_manifest(path: Path, name: str | None = None) -> Dataset:
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give a CSV file with `image` and `mask` columns.")
     name = name or path.resolve().parent.name
-    cases = [_case(row, number, path.parent, name) for number, row in _rows(path)]
-    if not cases:
+    rows = read_table(path, "image")
+    if not rows:
         raise ValueError(f"{name} is empty: {path.name} has a header and no rows.")
-    return Dataset(name, pd.DataFrame(cases))
+    cases = pd.DataFrame([_case(row, line, path.parent, name) for line, row in rows])
+    return Dataset(name, cases, _findings(path.parent), "patient" in rows[0][1])
 
 
-def _case(row: dict[str, str], number: int, folder: Path, name: str) -> dict:
-    def file(cell: str) -> Path:
-        return folder / cell.replace("\\", "/")
+def _case(row: dict[str, str], line: int, folder: Path, name: str) -> dict:
+    def files(*columns: str) -> tuple[Path, ...]:
+        return tuple(folder / row[c].replace("\\", "/") for c in columns if row.get(c))
 
-    row = row | {c: "" for c in (*_MASK_COLUMNS, *_KEPT) if row.get(c, "").lower() in _UNKNOWN}
+    optional = (*_MASK_COLUMNS, *OTHER_MASKS, *_KEPT)
+    row = row | {c: "" for c in optional if row.get(c, "").lower() in _UNKNOWN}
+    row |= {column: row[column].replace(",", ".") for column in _NUMBERS if column in row}
     identifier = row.get("id") or PureWindowsPath(row["image"]).as_posix()
     if not row.get("id") and (Path(identifier).anchor or PureWindowsPath(identifier).anchor):
         identifier = Path(identifier).name  # an absolute path would reach the report
@@ -45,44 +47,27 @@ def _case(row: dict[str, str], number: int, folder: Path, name: str) -> dict:
         "id": identifier,
         # A blank in a `patient` column stays blank, and is reported as a fault.
         "patient": row.get("patient", f"{name}/{identifier}"),
-        "image": file(row["image"]),
-        "masks": tuple(file(row[column]) for column in _MASK_COLUMNS if row.get(column)),
-        "row": f"row {number}",
-    } | {column: row[column] for column in _KEPT if column in row}
+        "image": folder / row["image"].replace("\\", "/"),
+        "masks": files(*_MASK_COLUMNS),
+        **{column: files(column) for column in OTHER_MASKS if column in row},
+        "row": f"row {line}",
+        **{column: row[column] for column in _KEPT if column in row},
+    }
 
 
-def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError:
-        raise ValueError(f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror}.") from error
-    start, delimiter, header = _find_header(lines, path)
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for cells in reader:
-        number, cells = start + 1 + reader.line_num, [cell.strip() for cell in cells]
-        if any(cells[len(header) :]):
-            raise ValueError(f"{path.name}, row {number}: more cells than the header has.")
-        if any(cells) and _column_names(cells)[: len(header)] != header:
-            rows.append((number, dict(zip(header, cells + [""] * len(header), strict=False))))
-    return rows
-
-
-def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The first line that names an `image` column under one of the usual separators."""
-    for index, line in enumerate(lines[:50]):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = _column_names(cells)
-            if "image" in header:
-                if twice := {name for name in header if name and header.count(name) > 1}:
-                    raise ValueError(f"{path.name} has two columns named {min(twice)}.")
-                return index, delimiter, header
-    raise ValueError(f"{path.name} has no column named 'image'.")
-
-
-def _column_names(cells: list[str]) -> list[str]:
-    names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
-    return [_OTHER_NAMES.get(name, name) for name in names]
+def _findings(folder: Path) -> pd.DataFrame | None:
+    """The marks in a `findings` table beside the manifest, if it has their places."""
+    paths = (folder / f"findings{suffix}" for suffix in TABLE_SUFFIXES)
+    if not (path := next(filter(Path.is_file, paths), None)):
+        return None
+    marks = []
+    for line, row in read_table(path, "id", "image"):
+        if not {"x", "y"} <= set(row):
+            return None
+        try:
+            sizes = {c: number(row.get(c, ""), c) for c in ("x", "y", "diameter_mm")}
+        except ValueError as error:
+            raise ValueError(f"{path.name}, row {line}: {error}.") from None
+        case = row.get("id") or PureWindowsPath(row.get("image", "")).as_posix()
+        marks.append({"id": case, **sizes, "kind": row.get("kind", "").lower() or "nodule"})
+    return pd.DataFrame(marks) if marks else None

@@ -1,139 +1,77 @@
-"""DICOM films, slices and series."""
+"""One DICOM file: a film, a CT slice, or an enhanced file with a whole series in it."""
 
-import warnings
+import re
+from datetime import datetime
 from pathlib import Path
 
-import numpy as np
-import pydicom
-from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut
+from pydicom import Dataset
 
-from lunglab.images.grey import as_grey
-from lunglab.images.scan import Scan, require_within_limits
+from lunglab.images.dicom_headers import Frame, frames, modality, read_header, spacing, text, texts
+from lunglab.images.dicom_pixels import displayed, stored_pixels
+from lunglab.images.dicom_series import stack
+from lunglab.images.grey import Blend
+from lunglab.images.grid import Grid
+from lunglab.images.scan import Scan
+from lunglab.images.spacing import film_spacing
 
-# pydicom's remarks on sloppy headers quote their values, which may identify the patient.
-warnings.filterwarnings("ignore", module="pydicom")
-
-
-def read_dicom(path: Path) -> Scan:
-    header = _header(path)
-    if not header.get("Rows"):
-        raise ValueError("it is a DICOM file without an image")
-    if int(header.get("NumberOfFrames") or 1) > 1:
-        raise ValueError("it holds several frames; save each as its own file, or use NIfTI")
-    require_within_limits((header.Rows, header.Columns))
-    affine = _affine([header]) if _is_placed(header) else None
-    return Scan(_displayed(header), _spacing(header), affine, dicom=header)
+_YEARS = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1, "": 1}
 
 
-def read_series(files: list[Path]) -> Scan:
-    """The slices of one series, ordered by their position and not by their names."""
-    images = {file: header for file in files if (header := _header(file)).get("Rows")}
-    if not images:
-        raise ValueError("the folder holds no DICOM images")
-    series = {header.get("SeriesInstanceUID") for header in images.values()}
-    if len(series) > 1:
-        raise ValueError(f"the folder mixes {len(series)} series; give each its own folder")
-    if len(images) == 1:
-        return read_dicom(next(iter(images)))
-    if not all(map(_is_placed, images.values())):
-        raise ValueError("its slices do not give their position, orientation and spacing")
-    if len({(header.Rows, header.Columns) for header in images.values()}) > 1:
-        raise ValueError("its slices differ in size")
-
-    first = next(iter(images.values()))
-    shape = (len(images), first.Rows, first.Columns)
-    require_within_limits(shape)
-    normal = _normal(first)
-    heights = {file: float(normal @ _position(header)) for file, header in images.items()}
-    order = sorted(images, key=heights.__getitem__)
-    step = _even_step(np.array([heights[file] for file in order]))
-    voxels = np.empty(shape, np.float32)
-    for index, file in enumerate(order):
-        voxels[index] = read_dicom(file).pixels
-    spacing = (step, *map(float, first.PixelSpacing))
-    return Scan(voxels, spacing, _affine([images[file] for file in order]))
+def read_dicom(path: Path, flat: bool, blend: Blend) -> Scan:
+    header = read_header(path)
+    first, *others = pictures = frames(header)
+    if not all(first.shape):
+        kind = re.sub(r"\W", "", modality(header))[:16]
+        raise ValueError(f"it is a DICOM {kind} file without an image".replace("  ", " "))
+    if modality(header) == "SEG":
+        raise ValueError("it is a DICOM SEG, which holds masks and no image")
+    if others and flat:
+        raise ValueError(f"it holds {len(pictures)} frames, not one picture")
+    if others or modality(header) == "CT":
+        return stack(pictures)
+    return _film(first, blend)
 
 
-def _header(path: Path) -> pydicom.Dataset:
-    header = pydicom.dcmread(path, force=True, defer_size="64 KB")
-    header.file_meta.setdefault("TransferSyntaxUID", _default_syntax(header))
-    return header
+def _film(frame: Frame, blend: Blend) -> Scan:
+    header = frame.header
+    detector = spacing(frame.group("FramePixelDataProperties"), "ImagerPixelSpacing")
+    scanned = spacing(header, "NominalScannedPixelSpacing")
+    calibrated = "calibrated" if text(header, "PixelSpacingCalibrationType") else "header"
+    stated = {"detector": detector, calibrated: frame.spacing, "scanned film": scanned}
+    # A mask must lie on its film in ITK, which looks for one tag only, by the kind of file.
+    radiograph = re.fullmatch(r"1.2.840.10008.5.1.4.1.1.1(\..*)?", text(header, "SOPClassUID"))
+    in_itk = (detector if radiograph else frame.spacing or scanned) or (1, 1)
+    grid = Grid((*frame.shape[::-1], 1), frame.affine(in_itk, frame.normal))
+    return Scan(
+        displayed(stored_pixels(header, blend)[0], frame),
+        *film_spacing(frame.shape, stated, _age(header)),
+        stated_grid=grid,
+        axes=_patient_orientation(header) or (grid.axes if frame.directions else ""),
+        modality=modality(header),
+        view=_view(header),
+        frames=(frame,),
+    )
 
 
-def _default_syntax(header: pydicom.Dataset) -> str:
-    implicit = header.original_encoding[0]
-    return pydicom.uid.ImplicitVRLittleEndian if implicit else pydicom.uid.ExplicitVRLittleEndian
+def _patient_orientation(header: Dataset) -> str:
+    """The tag names the side along a row first, which is an array's second axis."""
+    sides = "".join(side[:1] for side in texts(header, "PatientOrientation")[::-1]).upper()
+    return sides if re.fullmatch("[HF][LRAP]|[LRAP][HF]", sides) else ""
 
 
-def _displayed(header: pydicom.Dataset) -> np.ndarray:
-    if "PixelData" not in header:
-        raise ValueError("it is cut short, or has no pixels")
-    stored = header.pixel_array
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        stored = apply_color_lut(stored, header)
-    if stored.ndim == 3:
-        return as_grey(stored)
-    if stored.itemsize > 2:
-        return _display_values(stored, header)
-    # Transforming each possible value once is far quicker than transforming each pixel.
-    low = int(stored.min())
-    table = _display_values(np.arange(low, int(stored.max()) + 1).astype(stored.dtype), header)
-    return table[np.subtract(stored, low, dtype=np.int32)]
+def _view(header: Dataset) -> str:
+    found = re.match(r"(AP|PA|LL|RL|RLD|LLD|RLO|LLO)\b", text(header, "ViewPosition").upper())
+    return found[1] if found else ""
 
 
-def _display_values(stored: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
-    values = apply_modality_lut(stored, header)
-    if header.get("Modality") == "CT":
-        return values.astype(np.float32)
-    if header.get("VOILUTSequence"):
-        values = apply_voi_lut(np.rint(values).astype(np.int32), header)
-    elif np.min(header.get("WindowWidth") or 0) > 1:
-        values = apply_voi_lut(values, header)
-    values = values.astype(np.float32)
-    # Inverted once, and after the window, which is stated in stored polarity.
-    return values.max() - values if header.PhotometricInterpretation == "MONOCHROME1" else values
-
-
-def _spacing(header: pydicom.Dataset) -> tuple[float, ...] | None:
-    stated = np.ravel(header.get("PixelSpacing") or header.get("ImagerPixelSpacing") or [])
-    return tuple(map(float, stated)) if len(stated) == 2 and min(stated) > 0 else None
-
-
-def _is_placed(header: pydicom.Dataset) -> bool:
-    return all(map(header.get, ["ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"]))
-
-
-def _position(header: pydicom.Dataset) -> np.ndarray:
-    return np.array(header.ImagePositionPatient, float)
-
-
-def _normal(header: pydicom.Dataset) -> np.ndarray:
-    normal = np.cross(*np.array(header.ImageOrientationPatient, float).reshape(2, 3))
-    return -normal if normal[2] < 0 else normal
-
-
-def _even_step(heights: np.ndarray) -> float:
-    gaps = np.diff(heights)
-    if gaps.min() < 1e-3:
-        raise ValueError(f"two of its slices lie at {heights[gaps.argmin()]:g} mm")
-    if gaps.max() > 1.5 * gaps.min():
-        after = gaps.argmax()
-        raise ValueError(
-            f"slices are missing between {heights[after]:g} and {heights[after + 1]:g} mm "
-            f"(others are {gaps.min():g} mm apart)"
+def _age(header: Dataset) -> float | None:
+    if stated := re.fullmatch(r"(\d+)([DWMY]?)", text(header, "PatientAge").upper()):
+        return int(stated[1]) * _YEARS[stated[2]] if stated[0].strip("0Y") else None
+    try:
+        born, seen = (
+            datetime.strptime(text(header, keyword), "%Y%m%d")
+            for keyword in ("PatientBirthDate", "StudyDate")
         )
-    return float(gaps.mean())
-
-
-def _affine(slices: list[pydicom.Dataset]) -> np.ndarray:
-    first = slices[0]
-    along_row, along_column = np.array(first.ImageOrientationPatient, float).reshape(2, 3)
-    between_rows, between_columns = map(float, first.PixelSpacing)
-    if len(slices) > 1:
-        step = (_position(slices[-1]) - _position(first)) / (len(slices) - 1)
-    else:
-        step = _normal(first) * float(first.get("SliceThickness") or 1)
-    patient = np.eye(4)
-    columns = along_row * between_columns, along_column * between_rows, step, _position(first)
-    patient[:3] = np.column_stack(columns)
-    return np.diag([-1, -1, 1, 1]) @ patient  # DICOM's LPS to RAS
+    except ValueError:
+        return None
+    return (seen - born).days / 365 if seen > born else None  # anonymisers make the two equal

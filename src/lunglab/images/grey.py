@@ -1,7 +1,11 @@
 """Grey values: bringing pictures of any depth to a common scale."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
+
+Blend = Callable[[np.ndarray], np.ndarray]  # makes one value of the channels along the last axis
 
 
 def stretch(image: np.ndarray) -> np.ndarray:
@@ -30,22 +34,49 @@ def eight_bit(image: np.ndarray) -> np.ndarray:
     return to_bytes(window(image, float(image.min()), float(image.max())))
 
 
+def luminance(colours: np.ndarray) -> np.ndarray:
+    """Grey from RGB, RGBA, or grey and alpha, along the last axis."""
+    if colours.shape[-1] < 3:
+        return colours[..., 0]
+    return colours[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def as_numbers(array: object) -> np.ndarray:
+    values = np.asarray(array)
+    if values.dtype.kind not in "buif":
+        found = f"{values.dtype} values" if values.ndim else type(array).__name__
+        raise ValueError(f"An image must be an array of numbers, not {found}.")
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError("The image holds NaN or infinite values.")
+    return values
+
+
 def as_grey(array: object) -> np.ndarray:
     """A caller's array as one 2-D picture, or a ValueError that says what is wrong."""
-    pixels = np.asarray(array)
-    if pixels.dtype.kind not in "buif":
-        found = f"{pixels.dtype} values" if pixels.ndim else type(array).__name__
-        raise ValueError(f"An image must be an array of numbers, not {found}.")
+    pixels = as_numbers(array)
     given, pixels = pixels.shape, pixels.squeeze() if pixels.ndim > 2 else pixels
     if pixels.ndim == 3 and pixels.shape[0] in (3, 4) and pixels.shape[2] > 4:
         pixels = np.moveaxis(pixels, 0, 2)
     if pixels.ndim == 3 and pixels.shape[2] in (3, 4):
-        pixels = pixels[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
+        if (len(given) > 3 and given[0] in (3, 4)) or _shows_several_pictures(pixels):
+            raise ValueError(
+                f"This array of shape {given} is a stack of {pixels.shape[2]} images, not the "
+                "colours of one. Give them one at a time."
+            )
+        pixels = luminance(pixels)
     if pixels.ndim != 2 or not pixels.size:
         raise ValueError(f"An image must be 2-D, or RGB or RGBA; this one has shape {given}.")
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise ValueError("The image holds NaN or infinite values.")
     return pixels
+
+
+def _shows_several_pictures(channels: np.ndarray) -> bool:
+    """The colours of one picture share their fine detail, and different films do not."""
+    rows = channels[:: max(1, len(channels) // 64), :, :3].astype(np.float32)
+    detail = np.sign(np.diff(rows, axis=1)).reshape(-1, 3)
+    if len(detail) < 1000 or abs(np.diff(rows, axis=1)).mean() > rows.std() / 2:
+        return False  # too little to tell, or mere noise
+    agreeing, compared = abs(detail.T @ detail), abs(detail).T @ abs(detail)
+    return np.count_nonzero(agreeing < 0.4 * compared) >= 4  # two of the three pairs
 
 
 def smooth_noise(rng: "np.random.Generator", side: int, cells: int) -> np.ndarray:

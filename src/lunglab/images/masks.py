@@ -4,17 +4,6 @@ import cv2
 import numpy as np
 
 
-def binarise(values: np.ndarray) -> np.ndarray:
-    """A mask from 0/1, 0/255 or a few labels; from probabilities or a JPEG, the upper half."""
-    if values.dtype == bool:
-        return values
-    peak = float(values.max())
-    if values.dtype.kind == "f" and peak <= 1:
-        return values >= 0.5
-    levels = np.count_nonzero(np.histogram(values[::3, ::3], 256, (0, max(peak, 1)))[0])
-    return values > (0 if (levels <= 8 and peak < 255) or levels <= 3 else peak / 2)
-
-
 def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The label of each pixel, and the labels of the objects from largest to smallest."""
     count, labels = cv2.connectedComponents(np.ascontiguousarray(mask).view(np.uint8))
@@ -46,7 +35,8 @@ def depth(mask: np.ndarray) -> np.ndarray:
 
 
 def deepest(mask: np.ndarray) -> tuple[int, int]:
-    row, column = divmod(int(depth(mask).argmax()), mask.shape[1])
+    # Squared distances are whole numbers; OpenCV's last bits would break ties at random.
+    row, column = divmod(int(np.rint(depth(mask) ** 2).argmax()), mask.shape[1])
     return row, column
 
 

@@ -1,49 +1,100 @@
-"""NIfTI files. Their first axis runs along the columns, as in ITK and 3D Slicer."""
+"""NIfTI files."""
 
-import gzip
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
 import numpy as np
+from isal import igzip
 
-from lunglab.images.scan import Scan, require_within_limits
+from lunglab.images.grey import Blend
+from lunglab.images.grid import Grid, require_within_limits
+from lunglab.images.scan import Scan
 
-_MILLIMETRES = {"meter": 1000, "micron": 0.001}
+_MILLIMETRES = {1: 1000, 3: 0.001}  # by NIfTI's codes for metres and microns
+_RAS = np.diag([-1.0, -1, 1, 1])  # between NIfTI's coordinates and DICOM's, either way
+_PLACE = (
+    *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+)
+
+nibabel.imageglobals.logger.setLevel(logging.CRITICAL)  # it remarks on each header that it repairs
 
 
-def read_nifti(path: Path, flat: bool) -> Scan:
-    image = nibabel.squeeze_image(_header_checked(path, flat))
-    voxels = np.asanyarray(image.dataobj).T
-    units = image.header.get_xyzt_units()[0]
-    zooms = image.header.get_zooms()[: voxels.ndim][::-1]
-    spacing = [float(zoom) * _MILLIMETRES.get(units, 1) for zoom in zooms]
-    if 1 in voxels.shape and voxels.ndim == 3:
-        del spacing[voxels.shape.index(1)]
-        voxels = voxels.squeeze(voxels.shape.index(1))
-    falling = voxels.ndim == 3 and bool(image.affine[2, 2] < 0)
-    unset = units == "unknown" and set(spacing) == {1}  # what writers put when they do not know
-    known = None if unset else tuple(spacing)
-    return Scan(voxels[::-1] if falling else voxels, known, image.affine, falling)
+def read_nifti(path: Path, flat: bool, blend: Blend) -> Scan:
+    image = nibabel.load(path, mmap=False)
+    if not isinstance(image, nibabel.Nifti1Image):
+        raise ValueError("it is not a NIfTI image")
+    size, channels = (*image.shape, 1, 1)[:3], int(np.prod(image.shape[3:]))
+    is_colour = 1 in size and channels <= 4  # ITK stores channels along the fifth axis
+    require_within_limits(size if is_colour else image.shape, flat=flat)
+    if path.suffix.lower() == ".gz":
+        with igzip.open(path) as stream:  # three times as fast as nibabel's own
+            voxels = np.asarray(type(image).from_stream(stream).dataobj)
+    else:
+        voxels = np.asarray(image.dataobj)
+    if voxels.dtype.names:
+        voxels = np.stack([voxels[name] for name in voxels.dtype.names], -1)
+    voxels = voxels.reshape((*size, -1), order="F")
+    voxels = voxels[..., 0] if voxels.shape[-1] == 1 else blend(voxels)
+    voxels = voxels.astype(np.float32) if voxels.dtype == float else voxels
+
+    affine, conflict = _affine(image.header)
+    if conflict and not flat:
+        raise ValueError(conflict)
+    unit = _MILLIMETRES.get(int(image.header["xyzt_units"]) % 8, 1)
+    grid = Grid(size, np.diag([unit, unit, unit, 1]) @ _RAS @ affine)
+    scan = Scan.on_grid(voxels.T, grid, nifti=image.header)
+    return replace(scan, spacing=None, spacing_note=conflict, axes="") if conflict else scan
 
 
 def nifti_bytes(mask: np.ndarray, source: Scan) -> bytes:
-    """The mask as `.nii.gz`, on the grid of its source."""
-    affine = source.affine
-    if affine is None:
-        row, column = source.spacing or (1, 1)
-        affine = np.diag([-column, -row, 1, 1])
-    voxels = (mask[::-1] if source.slices_reversed else mask).T
-    voxels = voxels.view(np.uint8) if voxels.dtype == bool else voxels
-    image = nibabel.Nifti1Image(voxels, affine)
-    image.header.set_xyzt_units("mm" if source.spacing else "unknown")
-    return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
+    """An array of the source's shape as `.nii.gz`, in the source's place."""
+    voxels = mask.view(np.uint8) if mask.dtype == bool else mask
+    if source.nifti is None:
+        grid = source.grid
+        size = grid.size if source.placed or mask.ndim == 3 else mask.shape[::-1]
+        image = nibabel.Nifti1Image(voxels.reshape(size[::-1]).T, None)
+        # The sform keeps a gantry tilt. ITK has none, and finds its own idea of it in the qform.
+        image.set_qform(_RAS @ _untilted(grid.affine), "scanner")
+        image.set_sform(_RAS @ grid.affine, "scanner")
+        image.header.set_xyzt_units("mm" if source.spacing else "unknown")
+    else:  # tools differ in which fields they believe, so all are copied
+        size = source.nifti.get_data_shape()
+        size = size if np.prod(size) == mask.size else size[:3]
+        image = nibabel.Nifti1Image(voxels.reshape(size[::-1]).T, None)
+        for name in _PLACE:
+            image.header[name] = source.nifti[name]
+    return igzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
 
 
-def _header_checked(path: Path, flat: bool) -> nibabel.Nifti1Image:
-    image = nibabel.load(path)
-    assert isinstance(image, nibabel.Nifti1Image)
-    require_within_limits(image.shape)
-    if sum(length > 1 for length in image.shape) > (2 if flat else 3):
-        wanted = "one picture" if flat else "a picture or a 3-D volume"
-        raise ValueError(f"it is a volume of shape {image.shape}, not {wanted}")
-    return image
+def _affine(header: nibabel.Nifti1Header) -> tuple[np.ndarray, str]:
+    """The place in RAS, and what is wrong if the header's three accounts of it disagree."""
+    zooms = np.abs(header["pixdim"][1:4].astype(float))
+    zooms[~(zooms > 0)] = 1
+    sform = header.get_sform(coded=True)[0]
+    qform = header.get_qform() if header["qform_code"] else None
+    if sform is None or not np.linalg.det(sform):
+        return _RAS @ np.diag([*zooms, 1]) if qform is None else qform, ""
+    grid = Grid((*header.get_data_shape(), 1, 1)[:3], sform)
+    if grid.is_default:
+        return sform @ np.diag([*zooms, 1]) if qform is None else qform, ""
+    if np.allclose(zooms, 1):
+        return sform, ""
+    stated = zooms[grid.file_axes]
+    lengths = np.linalg.norm(grid.steps, axis=0)
+    if not any(np.allclose(stated, other, rtol=0.01) for other in (lengths, grid.spacing)):
+        first, second = (" x ".join(f"{mm:.3g}" for mm in s[::-1]) for s in (stated, lengths))
+        return sform, f"its header gives two spacings: {first} in pixdim and {second} in the sform"
+    if qform is not None and Grid(grid.size, qform).axes != grid.axes:
+        return sform, "the qform and the sform in its header disagree about its orientation"
+    return sform, ""
+
+
+def _untilted(affine: np.ndarray) -> np.ndarray:
+    """With the third axis turned square to the other two, and its length kept."""
+    normal, step = np.cross(affine[:3, 0], affine[:3, 1]), affine[:3, 2]
+    square = affine.copy()
+    square[:3, 2] = normal * np.sign(normal @ step) * np.linalg.norm(step) / np.linalg.norm(normal)
+    return square

@@ -1,120 +1,140 @@
-"""The one reader: pictures, DICOM, NIfTI and JSRT's raw films."""
+"""Reading a film, a scan or a mask from a file of any format, an array or a Pillow image."""
 
 import os
-import threading
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from lunglab.files import walk
-from lunglab.images.grey import as_grey
-from lunglab.images.masks import binarise
-from lunglab.images.scan import MAX_PIXELS, Scan, require_within_limits
-
-Source = str | os.PathLike | np.ndarray
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2"),
-    *(".dcm", ".dicom", ".ima", ".img", ".nii", ".nii.gz"),
+from lunglab.images import labels, pictures
+from lunglab.images.formats import (
+    IMPORTING,
+    ITK,
+    NIFTI,
+    SUFFIXES,
+    is_dicom,
+    is_image,
+    load,
+    reading,
+    stem,
 )
-_PICTURE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "JPEG2000")
-JSRT_SIDE = 2048
-# Slow libraries load on first use. Several import pydicom, and a thread that enters its circular
-# imports beside another is handed half a module.
-IMPORTING = threading.Lock()
+from lunglab.images.grey import Blend, as_grey, as_numbers, luminance
+from lunglab.images.grid import Grid, require_within_limits
+from lunglab.images.placing import place
+from lunglab.images.scan import Scan
+from lunglab.images.spacing import film_spacing
 
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # failures become messages
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we have a limit
+__all__ = ["IMPORTING", "SUFFIXES", "is_dicom", "is_image", "stem"]
+
+Source = str | os.PathLike | np.ndarray | Image.Image
+_MOST_CHANNELS = 8
 
 
 def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
     """Read a picture or a volume as it is displayed: dense tissue bright, CT in HU.
 
     A folder is read as one DICOM series. With `flat`, a volume is refused from its header.
+    Raises ValueError, with the file's name and the cause.
     """
     path = Path(os.path.expanduser(path))
-    try:
-        scan = _read(path, flat)
-        return replace(scan, pixels=as_grey(scan.pixels)) if scan.pixels.ndim == 2 else scan
-    except Image.DecompressionBombError as error:
-        message = f"it is past the limit of {MAX_PIXELS:,} pixels"
-        raise ValueError(f"Cannot read {path.name}: {message}.") from error
-    except Exception as error:  # decoders raise all manner of things on a damaged file
-        cause = getattr(error, "strerror", None) or str(error).replace(str(path), path.name)
-        raise ValueError(f"Cannot read {path.name}: {cause.rstrip('.')}.") from error
+    with reading(path):
+        if not path.is_dir():
+            scan = _read_file(path, flat, luminance)
+            return replace(scan, pixels=as_numbers(scan.pixels)) if scan.pixels.ndim == 2 else scan
+        if flat:
+            raise ValueError("it is a folder, not a picture")
+    return load("ct").read_ct(path)
 
 
 def read_picture(source: Source) -> Scan:
-    """One 2-D picture, from a file or an array."""
-    if isinstance(source, str | os.PathLike):
-        return read_scan(source, flat=True)
-    return Scan(as_grey(source))
+    """One film, from a file, an array (which is copied) or a Pillow image.
+
+    Its `spacing` is None unless the stated one could be a chest film's.
+    """
+    if isinstance(source, Image.Image):
+        return Scan(as_grey(pictures.grey_of(source)))
+    if not isinstance(source, str | os.PathLike):
+        pixels = as_grey(source)
+        require_within_limits(pixels.shape)
+        return Scan(pixels.astype(pixels.dtype.newbyteorder("="), order="C"))
+    scan = read_scan(source, flat=True)
+    if scan.frames or not scan.spacing:
+        return scan
+    spacing, note = film_spacing(scan.pixels.shape, {scan.spacing_note: scan.spacing})
+    return replace(scan, spacing=spacing, spacing_note=note, stated_grid=scan.grid)
 
 
-def read_mask(*sources: Source) -> np.ndarray:
-    """One mask from one or more files or arrays, such as a file per lung."""
-    parts = [
-        binarise(read_scan(part).pixels if isinstance(part, str | os.PathLike) else as_grey(part))
-        for part in sources
-    ]
+def read_mask(*sources: Source, on: Scan | None = None, heart: bool = False) -> np.ndarray:
+    """One bool mask from one or more files, arrays or Pillow images, such as a file per lung.
+
+    A mask may be labels, colours, alpha, probabilities, logits, a map per class, or DICOM SEG.
+    Given its image as `on`, it is placed there by its own header, and has that image's shape.
+    Of a mask that holds both lungs and heart, the lungs are taken, or with `heart` the heart.
+    """
+    masks = [_read_mask(source, on, heart) for source in sources]
+    parts = [place(mask, on) if on else mask.pixels for mask in masks]
     if len({part.shape for part in parts}) > 1:
         raise ValueError("The files of one mask differ in size.")
-    return parts[0] if len(parts) == 1 else np.logical_or.reduce(parts)
+    return np.ascontiguousarray(parts[0]) if len(parts) == 1 else np.logical_or.reduce(parts)
 
 
-def is_dicom(path: Path) -> bool:
-    """By content: the marker, or in a file with no preamble, a tag of the first groups."""
+def _read_file(path: Path, flat: bool, blend: Blend) -> Scan:
     if path.exists() and not path.is_file():
-        return False  # reading a pipe would wait for ever
-    with path.open("rb") as file:
-        start = file.read(132)
-    return start[128:] == b"DICM" or (start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0")
-
-
-def _read(path: Path, flat: bool) -> Scan:
-    name = path.name.lower()
-    if path.is_dir():
-        if flat:
-            raise ValueError("it is a folder, not a picture")
-        with IMPORTING:
-            from lunglab.images.dicom import read_series
-
-        return read_series(list(filter(is_dicom, walk(path))))
-    if name.endswith((".nii", ".nii.gz")):
-        with IMPORTING:
-            from lunglab.images.nifti import read_nifti
-
-        return read_nifti(path, flat)
-    if name.endswith(".img") and path.stat().st_size == 2 * JSRT_SIDE**2:
-        raw = np.fromfile(path, ">u2").reshape(JSRT_SIDE, JSRT_SIDE)
-        return Scan(4095 - np.minimum(raw, 4095).astype(np.uint16), spacing=(0.175, 0.175))
+        raise ValueError("it is not a file")
+    path.stat()  # so that every format says the same of a missing file
+    if path.name.lower().endswith(NIFTI):
+        return load("nifti").read_nifti(path, flat, blend)
+    if path.name.lower().endswith(ITK):
+        return load("itk").read_itk(path, flat, blend)
+    if pictures.is_jsrt(path):
+        return pictures.read_jsrt(path)
     if is_dicom(path):
-        with IMPORTING:
-            from lunglab.images.dicom import read_dicom
-
-        return read_dicom(path)
-    return Scan(_decode(path))
+        return load("dicom").read_dicom(path, flat, blend)
+    return Scan(pictures.read_grey(path))
 
 
-def _decode(path: Path) -> np.ndarray:
-    # Pillow reads the header without the pixels; OpenCV decodes faster, and keeps 16-bit colour.
-    try:
-        with Image.open(path, formats=_PICTURE_FORMATS) as header:
-            require_within_limits((header.height, header.width))
-            if header.format == "TIFF" and getattr(header, "n_frames", 1) > 1:
-                raise ValueError("it holds several pages; save each as its own file")
-    except Image.UnidentifiedImageError:
-        raise ValueError("it is not a PNG, JPEG, TIFF, DICOM or NIfTI image") from None
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH)
-    if pixels is None:
-        raise ValueError("it is damaged or cut short")
-    return pixels
+def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
+    is_volume = on is not None and on.pixels.ndim == 3
+    if isinstance(source, str | os.PathLike):
+        path = Path(os.path.expanduser(source))
+        with reading(path):
+            mask = _read_mask_file(path, heart, on_film=on is not None and not is_volume)
+    else:
+        values = pictures.values_of(source) if isinstance(source, Image.Image) else source
+        mask = Scan(_labels(as_numbers(values), 3 if is_volume else 2))
+    label = labels.heart_label(mask.pixels)
+    if label is None:
+        return replace(mask, pixels=mask.pixels.astype(bool, copy=False))
+    is_heart = mask.pixels == label
+    return replace(mask, pixels=is_heart if heart else (mask.pixels > 0) & ~is_heart)
 
 
-def stem(path: Path) -> str:
-    """The name without an image suffix. A DICOM file named by its UID keeps all of it."""
-    suffix = next((s for s in (*SUFFIXES, ".npy") if path.name.lower().endswith(s)), "")
-    return path.name[: len(path.name) - len(suffix)]
+def _read_mask_file(path: Path, heart: bool, on_film: bool) -> Scan:
+    if path.name.lower().endswith(NIFTI + ITK):
+        mask = _read_file(path, False, labels.from_channels)
+        if on_film and mask.pixels.ndim == 3 and len(mask.pixels) <= _MOST_CHANNELS:
+            layer = Grid((*mask.grid.size[:2], 1), mask.grid.affine)
+            return Scan.on_grid(_labels(as_numbers(mask.pixels), 2), layer)
+        return replace(mask, pixels=labels.from_values(as_numbers(mask.pixels)))
+    if path.suffix.lower() == ".npy":
+        values = as_numbers(np.load(path, mmap_mode="r"))
+        return Scan(_labels(np.array(values), 2 if on_film else min(values.ndim, 3)))
+    if path.exists() and not path.is_file():
+        raise ValueError("it is not a file")
+    if is_dicom(path):
+        return load("dicom_masks").read_dicom_mask(path, heart)
+    with pictures.opened(path) as image:
+        return Scan(_labels(as_numbers(pictures.values_of(image)), 2))
+
+
+def _labels(values: np.ndarray, dimensions: int) -> np.ndarray:
+    """An array that has these dimensions, and may have channels before or after them."""
+    given, values = values.shape, values.squeeze() if values.ndim > dimensions else values
+    if values.ndim == dimensions and values.size:
+        return labels.from_values(values)
+    if values.ndim == dimensions + 1 and values.size:
+        channels = np.moveaxis(values, 0, -1) if len(values) < values.shape[-1] else values
+        if channels.shape[-1] <= _MOST_CHANNELS:
+            return labels.from_channels(channels)
+    raise ValueError(f"A mask must be {dimensions}-D, or that with channels, not {given}.")

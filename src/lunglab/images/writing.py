@@ -1,10 +1,12 @@
 """Masks as PNG, NIfTI and DICOM SEG."""
 
 import struct
+from collections.abc import Sequence
 
 import numpy as np
 from isal import isal_zlib
 
+from lunglab.images.formats import load
 from lunglab.images.scan import Scan
 
 MASK_SUFFIXES = {"png": ".png", "nifti": ".nii.gz", "dicom-seg": ".dcm"}
@@ -25,10 +27,27 @@ def png_bytes(pixels: np.ndarray) -> bytes:
     )
 
 
-def mask_bytes(mask: np.ndarray, source: Scan) -> tuple[bytes, str]:
-    """A mask in the form that suits its source, and that form's suffix."""
-    if mask.ndim == 2 and source.affine is None:
-        return png_bytes(mask), MASK_SUFFIXES["png"]
-    from lunglab.images.nifti import nifti_bytes
+def mask_bytes(
+    mask: np.ndarray, source: Scan, form: str | None = None, names: Sequence[str] = ()
+) -> tuple[bytes, str]:
+    """The content and the suffix of a file that lies on its source when both are opened.
 
-    return nifti_bytes(mask, source), MASK_SUFFIXES["nifti"]
+    `mask` has the shape of `source.pixels`, and is bool or uint8 labels. `form` is one of
+    `MASK_SUFFIXES`; by default, PNG for a plain picture and NIfTI for anything with a place.
+    `names` are those of labels 1, 2 and so on in a DICOM SEG; by default they are lesions.
+    """
+    form = form or ("png" if mask.ndim == 2 and not _has_place(source) else "nifti")
+    if form == "dicom-seg":
+        names = names or [f"Lesion {label}" for label in range(1, max(1, int(mask.max())) + 1)]
+        content = load("dicom_seg").segmentation_bytes(mask.view(np.uint8), names, source)
+    elif form == "nifti":
+        content = load("nifti").nifti_bytes(mask, source)
+    elif mask.ndim == 2:
+        content = png_bytes(mask)
+    else:
+        raise ValueError("A PNG cannot hold a volume's mask. Use --format nifti.")
+    return content, MASK_SUFFIXES[form]
+
+
+def _has_place(source: Scan) -> bool:
+    return source.placed if source.frames else source.stated_grid is not None

@@ -1,0 +1,156 @@
+"""A DICOM frame's values: HU for CT, and for a film what a viewer shows, dense tissue bright."""
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut, get_decoder
+
+from lunglab.images import dicom_jpeg
+from lunglab.images.dicom_headers import Frame, number, numbers, text, value
+from lunglab.images.grey import Blend
+
+_DENSEST, _AIR = 3071, -1024  # HU, on the usual 12-bit scale
+
+dicom_jpeg.register()
+
+
+def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
+    """(frame, row, column), as stored but for colours, which go through `blend`."""
+    if not {"PixelData", "FloatPixelData"} & set(header.dir("PixelData")):
+        raise ValueError("it is cut short, or has no pixels")
+    samples = int(number(header, "SamplesPerPixel")) or 1
+    allocated = int(number(header, "BitsAllocated")) or 16
+    colours = text(header, "PhotometricInterpretation").upper()
+    if samples == 1 and colours != "PALETTE COLOR":
+        colours = "MONOCHROME2"
+    options = {
+        "number_of_frames": max(1, int(number(header, "NumberOfFrames"))),
+        "samples_per_pixel": samples,
+        "bits_allocated": allocated,
+        "bits_stored": min(int(number(header, "BitsStored")) or allocated, allocated),
+        "pixel_representation": int(number(header, "PixelRepresentation")),
+        "planar_configuration": int(number(header, "PlanarConfiguration")),
+        "photometric_interpretation": colours or "RGB",
+    }
+    keyword = "PixelData" if "PixelData" in header else "FloatPixelData"
+    element, shape = header[keyword], Frame(header).shape
+    del header[keyword]  # a scan keeps its headers, and must not hold its pixels twice
+    stored, _ = get_decoder(header.file_meta.TransferSyntaxUID).as_array(
+        element.value,
+        **options,
+        rows=shape[0],
+        columns=shape[1],
+        pixel_keyword=keyword,
+        pixel_vr=element.VR,
+    )
+    if colours == "PALETTE COLOR":
+        stored = blend(apply_color_lut(stored, header))
+    elif samples > 1:
+        stored = blend(stored)
+    return stored.reshape(-1, *shape)
+
+
+def hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:
+    values = _rescaled(stored, frame)
+    if padding := _padding(frame.header):
+        # Padding below air does no harm, but some scanners pad with what would read as metal.
+        bright = _rescaled(np.array(padding), frame).min() >= _DENSEST
+        if bright:
+            values[(stored >= padding[0]) & (stored <= padding[1])] = _AIR
+    return values
+
+
+def displayed(stored: np.ndarray, frame: Frame) -> np.ndarray:
+    """A film through its look-up tables or window, unless those would hide the chest."""
+    header = frame.header
+    stored = _without_padding(stored, header)
+    rows, columns = stored.shape
+    step = max(1, min(rows, columns) // 64)
+    middle = stored[
+        rows // 4 : rows - rows // 4 : step, columns // 4 : columns - columns // 4 : step
+    ]
+    sample = _rescaled(middle, frame)
+    harmless = _lost(_windowed(sample, frame)) < _lost(sample) + 0.05
+
+    def transform(levels: np.ndarray) -> np.ndarray:
+        values = _rescaled(levels, frame)
+        values = _windowed(values, frame) if harmless else values
+        # Inverted once, and after the window, which is stated in stored polarity.
+        return values.max() - values if _is_negative(header) else values
+
+    if stored.itemsize > 2:
+        return transform(stored)
+    # Transforming each possible value once is far quicker than transforming each pixel.
+    low = int(stored.min())
+    return transform(np.arange(low, int(stored.max()) + 1))[
+        np.subtract(stored, low, dtype=np.int32)
+    ]
+
+
+def _is_negative(header: Dataset) -> bool:
+    return text(header, "PhotometricInterpretation").upper() == "MONOCHROME1"
+
+
+def _padding(header: Dataset) -> tuple[float, float] | None:
+    first = numbers(header, "PixelPaddingValue", 1)
+    if not first:
+        return None
+    ends = np.array([first[0], number(header, "PixelPaddingRangeLimit", first[0])], int)
+    # Writers often give these tags another sign than the pixels have.
+    ends = ends.astype(np.int16 if number(header, "PixelRepresentation") else np.uint16)
+    return int(ends.min()), int(ends.max())
+
+
+def _without_padding(stored: np.ndarray, header: Dataset) -> np.ndarray:
+    """Padding that lies apart from the film's own values becomes black."""
+    if not (padding := _padding(header)):
+        return stored
+    padded = (stored >= padding[0]) & (stored <= padding[1])
+    if padded.all() or not padded.any():
+        return stored
+    film = stored[~padded]
+    low, high = film.min(), film.max()
+    margin = (float(high) - float(low)) / 20
+    if padding[1] >= low - margin and padding[0] <= high + margin:
+        return stored
+    return np.where(padded, high if _is_negative(header) else low, stored)
+
+
+def _rescaled(stored: np.ndarray, frame: Frame) -> np.ndarray:
+    if (table := _looked_up(stored, frame.header, "ModalityLUTSequence")) is not None:
+        return table
+    group = frame.group("PixelValueTransformation")
+    values = np.multiply(stored, number(group, "RescaleSlope") or 1, dtype=np.float32)
+    return np.add(values, number(group, "RescaleIntercept"), out=values)
+
+
+def _windowed(values: np.ndarray, frame: Frame) -> np.ndarray:
+    group = frame.group("FrameVOILUT")
+    if (table := _looked_up(values, group, "VOILUTSequence")) is not None:
+        return table
+    centre, width = numbers(group, "WindowCenter", 1), number(group, "WindowWidth")
+    if not centre or width <= 1:
+        return values
+    if text(group, "VOILUTFunction") == "SIGMOID":
+        return np.tanh(2 * (values - centre[0]) / width)
+    return np.clip(values, centre[0] - width / 2, centre[0] + width / 2)
+
+
+def _looked_up(values: np.ndarray, header: Dataset, sequence: str) -> np.ndarray | None:
+    """The values through the first table of a sequence, if there is a sound one."""
+    for item in (value(header, sequence) or [])[:1]:
+        descriptor, data = numbers(item, "LUTDescriptor", 3), value(item, "LUTData")
+        if descriptor and data:
+            entries = int(descriptor[0]) % 2**16 or 2**16
+            if isinstance(data, bytes):
+                data = np.frombuffer(data, "<u2" if len(data) >= 2 * entries else "u1")
+            table = np.array(data, np.float32, ndmin=1)
+            if len(table) >= entries and np.ptp(table):
+                return table[np.clip(np.rint(values - descriptor[1]), 0, entries - 1).astype(int)]
+    return None
+
+
+def _lost(values: np.ndarray) -> float:
+    """The share of values that are as good as black or white."""
+    low, high = values.min(), values.max()
+    margin = (high - low) / 200
+    return float(np.mean((values <= low + margin) | (values >= high - margin)))
