@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from lunglab.datasets.cases import OTHER_MASKS
 from lunglab.datasets.tables import number
 from lunglab.files import file_digest
 from lunglab.images.formats import files_of, is_plain
@@ -16,7 +17,6 @@ from lunglab.images.reading import read_mask, read_scan
 from lunglab.images.scan import Scan
 from lunglab.store import key_of
 
-OTHER_MASKS = ("heart", "ignore")
 FINDING_COLUMNS = ["id", "x", "y", "diameter_mm", "kind"]
 
 

@@ -25,6 +25,10 @@ Rows = list[tuple[int, list[str]]]
 warnings.filterwarnings("ignore", module="openpyxl")  # it remarks on styles that it passes over
 
 
+class MissingColumn(ValueError):
+    """The table has none of the columns by which its header is found."""
+
+
 def read_table(path: Path, *keys: str) -> list[tuple[int, dict[str, str]]]:
     """Each row's number and its cells as text, by column names in lower case with underscores.
 
@@ -35,7 +39,7 @@ def read_table(path: Path, *keys: str) -> list[tuple[int, dict[str, str]]]:
         sheets = _sheets(content) if content.startswith(b"PK\3\4") else _texts(content, keys)
         found = next(filter(None, (_from_header(rows, keys) for rows in sheets)), None)
     if not found:
-        raise ValueError(f"{path.name} has no column named {' or '.join(map(repr, keys))}.")
+        raise MissingColumn(f"{path.name} has no column named {' or '.join(map(repr, keys))}.")
     header, rows = _names(found[0][1]), []
     if twice := {name for name in header if name and header.count(name) > 1}:
         raise ValueError(f"{path.name} has two columns named {min(twice)}.")
@@ -97,15 +101,18 @@ def _texts(content: bytes, keys: tuple[str, ...]) -> Iterator[Rows]:
 def _parsed(
     lines: list[str], first: int, delimiter: str, columns: int
 ) -> Iterator[tuple[int, list[str]]]:
-    # A quote that is left open takes in the rows after it: at the least, this blank one.
-    lines = [*lines[:-1], lines[-1].rstrip("\n") + "\n", delimiter * (columns - 1)]
-    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first
+    reader = csv.reader(
+        [line.rstrip("\n") + "\n" for line in lines], delimiter=delimiter, skipinitialspace=True
+    )
+    start = 0
     try:
         for cells in reader:
-            inside = [line for cell in cells for line in cell.split("\n")[1:]]
-            if any(line.count(delimiter) == columns - 1 for line in inside):
-                raise csv.Error
-            yield number, cells
-            number = first + reader.line_num
+            # A cell may span lines, but not take in what reads as a row or end at a stray quote.
+            if inside := [line for cell in cells for line in cell.split("\n")[1:]]:
+                list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+                if any(line.count(delimiter) == columns - 1 for line in inside):
+                    raise csv.Error
+            yield first + start, cells
+            start = reader.line_num
     except csv.Error:
-        raise ValueError(f"a quote in row {number} is not closed") from None
+        raise ValueError(f"a quote in row {first + start} is not closed") from None

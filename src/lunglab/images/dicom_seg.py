@@ -37,7 +37,7 @@ def dicom_seg_bytes(left: np.ndarray, right: np.ndarray, source: Scan) -> bytes:
 def segmentation_bytes(labels: np.ndarray, names: Sequence[str], source: Scan) -> bytes:
     """A segment for each of `names`, from the pixels labelled 1, 2 and so on."""
     if not source.frames:
-        raise ValueError("DICOM SEG needs a DICOM image to refer to. Use --format png or nifti.")
+        raise ValueError("DICOM SEG needs a DICOM film or scan. Use --format png or nifti.")
     first, planes = source.frames[0], np.array(labels, ndmin=3, copy=None)
     shared = {keyword: _uid(first.header, keyword) for keyword in _UIDS}
     if all(frame.header is first.header for frame in source.frames) and _GROUPS[1] in first.header:

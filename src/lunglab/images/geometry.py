@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+_BLUR_ABOVE = 1.4  # pixels from one sample to the next; closer ones miss too little to alias
+
 
 class Box(NamedTuple):
     """A rectangle in fractions of a picture's height and width. It may overhang the picture."""
@@ -77,9 +79,28 @@ def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     height, width = shape
     if image.shape[0] <= height and image.shape[1] <= width:
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-    # Sampling at twice the size and halving is several times quicker than a general area filter.
-    double = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(_doubled(image, shape), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _doubled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The image at twice `shape`, without the fine lines of an anti-scatter grid.
+
+    Halving and sampling is up to ten times quicker than OpenCV's general area filter.
+    """
+    size = 2 * shape[1], 2 * shape[0]
+    strides = np.divide(image.shape[1::-1], size)
+    if strides.max() < _BLUR_ABOVE:
+        return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    while strides.max() >= 2:
+        x, y = factors = np.where(strides >= 2, 0.5, 1)
+        image = cv2.resize(image, None, fx=x, fy=y, interpolation=cv2.INTER_AREA)
+        strides *= factors
+    if strides.max() >= _BLUR_ABOVE:
+        image = cv2.GaussianBlur(image, (3, 3), 0)
+    # Halving rounds odd sizes, so a plain resize would shift the far edge.
+    to_source = np.column_stack([np.diag(strides), (strides - 1) / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def content_box(image: np.ndarray) -> Box:

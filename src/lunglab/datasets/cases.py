@@ -1,0 +1,48 @@
+"""The rows of a manifest as cases. The commands read them without loading pandas."""
+
+from pathlib import Path, PureWindowsPath
+
+from lunglab.datasets.tables import read_table
+
+OTHER_MASKS = ("heart", "ignore")
+# Anything else in a manifest, such as a name or a birth date, never enters a study.
+KEPT = (
+    *("tb", "label", "lesion", "kind", "sex", "age", "view", "finding", "texture", "licence"),
+    *("ctr", "spacing", "slice", "rating", "readers", "diameter_mm", "diagnosis", "malignancy"),
+)
+_MASK_COLUMNS = ("mask", "left_mask", "right_mask")
+_NUMBERS = ("age", "ctr", "spacing", "rating", "diameter_mm")
+_UNKNOWN = ("na", "n/a", "#n/a", "nan")  # how R, pandas and Excel write a blank
+
+
+def manifest_cases(path: Path, name: str | None = None) -> list[dict]:
+    """A row of `Dataset.cases` for each row of a manifest, with all of its cells as `cells`."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give a CSV file with `image` and `mask` columns.")
+    name = name or path.resolve().parent.name
+    if not (rows := read_table(path, "image")):
+        raise ValueError(f"{name} is empty: {path.name} has a header and no rows.")
+    return [_case(row, line, path.parent, name) for line, row in rows]
+
+
+def _case(row: dict[str, str], line: int, folder: Path, name: str) -> dict:
+    def files(*columns: str) -> tuple[Path, ...]:
+        return tuple(folder / row[c].replace("\\", "/") for c in columns if row.get(c))
+
+    optional = (*_MASK_COLUMNS, *OTHER_MASKS, *KEPT)
+    row = row | {c: "" for c in optional if row.get(c, "").lower() in _UNKNOWN}
+    row |= {column: row[column].replace(",", ".") for column in _NUMBERS if column in row}
+    image = PureWindowsPath(row["image"])
+    # An absolute path would reach the report.
+    identifier = row.get("id") or (image.name if image.anchor else image.as_posix())
+    return {
+        "id": identifier,
+        # A blank in a `patient` column stays blank, and is reported as a fault.
+        "patient": row.get("patient", f"{name}/{identifier}"),
+        "image": folder / row["image"].replace("\\", "/"),
+        "masks": files(*_MASK_COLUMNS),
+        **{column: files(column) for column in OTHER_MASKS if column in row},
+        "row": f"row {line}",
+        **{column: row[column] for column in KEPT if column in row},
+        "cells": row,
+    }
