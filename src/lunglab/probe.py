@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
 
+from lunglab import training
 from lunglab.datasets.splits import folds
-from lunglab.images.geometry import resize
+from lunglab.images.pooling import contributions, pooled
 from lunglab.metrics import auc
+from lunglab.progress import progress
 from lunglab.schedule import Backbone
 from lunglab.store import storable
 
@@ -20,6 +24,8 @@ _STRENGTHS = (3e-4, 2e-3, 1e-2)
 @storable
 @dataclass(frozen=True)
 class Probe:
+    """A linear classifier. Call it on (picture, pooling, channel) for each one's probability."""
+
     weights: np.ndarray  # (pooling, channel)
     bias: float
 
@@ -30,19 +36,35 @@ class Probe:
         return expit(self.logits(features))
 
 
+class PatchFeatures(nn.Module):
+    """A frozen vision transformer: (1, 1, side, side) in 0..1 to (row, column, channel)."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        torch.manual_seed(0)  # a backbone that is not pretrained must still be the same each time
+        self.vit = training.timm_network(
+            backbone.network, backbone.pretrained, img_size=backbone.side
+        )
+        self.prepare = training.ImageNetInput(backbone.side, self.vit.pretrained_cfg)
+        depth = len(self.vit.blocks)
+        # Earlier layers say more about the scanner.
+        self.layers = sorted(range(depth - 1, depth // 3, -2))
+
+    def forward(self, grey: Tensor) -> Tensor:
+        grids = self.vit.forward_intermediates(
+            self.prepare(grey), indices=self.layers, norm=True, intermediates_only=True
+        )
+        return torch.cat([grid[0].permute(1, 2, 0) for grid in grids], 2)
+
+
 def pooled_features(backbone: Backbone, views: Views) -> np.ndarray:
-    """(picture, pooling, channel): four summaries of the region's patch features."""
-    return np.array([_shares(f, inside).sum(0) for f, inside in _patches(backbone, views)])
+    """(picture, pooling, channel): four summaries of each region's patch features."""
+    return np.array([pooled(grid, region) for grid, region in _patches(backbone, views)])
 
 
 def heat_maps(backbone: Backbone, probe: Probe, views: Views) -> list[np.ndarray]:
     """How much each patch raises the logit over what a typical patch of its picture would."""
-    maps = []
-    for features, inside in _patches(backbone, views):
-        excess = features - np.median(features[inside], 0)
-        maps.append(np.zeros(inside.shape, np.float32))
-        maps[-1][inside] = np.tensordot(_shares(excess, inside), probe.weights, 2)
-    return maps
+    return [contributions(*patches, probe.weights) for patches in _patches(backbone, views)]
 
 
 def fit_probe(
@@ -50,7 +72,8 @@ def fit_probe(
 ) -> tuple[Probe, np.ndarray]:
     """Choose the penalty, and calibrate, by folds of these patients alone.
 
-    Also returns the chosen setting's out-of-fold probabilities.
+    `features` is (picture, pooling, channel), with a bool label and a patient for each picture.
+    Also returns the chosen penalty's out-of-fold probabilities.
     """
     names, groups, counts = np.unique(list(patients), return_inverse=True, return_counts=True)
     fold = folds(names[groups], labels, min(4, len(names)), seed)
@@ -95,37 +118,9 @@ def _linear(features: np.ndarray, labels: np.ndarray, weight: np.ndarray, streng
     return Probe(weights, float(model.intercept_[0] - (weights * centre).sum()))
 
 
-def _shares(features: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """(patch, pooling, channel): what each patch of the region adds to the mean, to the mean of
-    the upper half, to the standard deviation and to the maximum."""
-    patches, rows = features[inside], np.nonzero(inside)[0]
-    upper, squares = (rows <= np.median(rows))[:, None], (patches - patches.mean(0)) ** 2
-    highest = np.arange(len(patches))[:, None] == patches.argmax(0)
-    spread = squares / (len(patches) * np.sqrt(squares.mean(0)) + 1e-9)
-    parts = patches / len(patches), patches * upper / upper.sum(), spread, patches * highest
-    return np.stack(parts, 1, dtype=np.float32)
-
-
 def _patches(backbone: Backbone, views: Views) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each picture its features (row, column, channel), and the patches in its region."""
-    import torch
-
-    from lunglab import training
-    from lunglab.progress import progress
-
-    torch.manual_seed(0)  # a backbone that is not pretrained must still be the same each time
-    network = training.timm_network(backbone.network, backbone.pretrained, img_size=backbone.side)
-    network, prepare = training.place(network).eval(), training.ImageNetInput(backbone.side)
-    depth = len(network.blocks)
-    layers = sorted(range(depth - 1, depth // 3, -2))  # earlier ones say more about the scanner
+    network = training.place(PatchFeatures(backbone)).eval()
     for picture, region in progress(views, "features"):
         with torch.no_grad(), training.precision(network):
-            grids = network.forward_intermediates(
-                prepare(training.to_tensor(picture[None, None])),
-                indices=layers,
-                norm=True,
-                intermediates_only=True,
-            )
-        features = torch.cat(grids, 1)[0].permute(1, 2, 0).float().cpu().numpy()
-        inside = resize(region, features.shape[:2]) > 64
-        yield features, inside if inside.any() else ~inside
+            grid = network(training.to_tensor(picture[None, None]))
+        yield grid.float().cpu().numpy(), region

@@ -1,9 +1,13 @@
 """Running exported models on ONNX Runtime."""
 
+import json
 import os
+import zlib
 from pathlib import Path
 
 import numpy as np
+
+from lunglab import __version__
 
 MODEL_FORMAT = 1
 PACKAGED = Path(__file__).parent / "weights"
@@ -27,6 +31,27 @@ def model_file(work: str | Path | None, name: str) -> Path:
             f"{path.parent} has no {name}. Give the work folder of a study that has run to its end."
         )
     return path
+
+
+def model_name(work: str | Path | None, *files: bytes) -> str:
+    """A name for tables and pages: where the model is from, and a checksum of its files.
+
+    >>> model_name("runs/adapt", b"weights")
+    'adapt (1ad27358)'
+    """
+    source = f"lunglab {__version__}" if work is None else Path(work).expanduser().resolve().name
+    checksum = 0
+    for content in files:
+        checksum = zlib.crc32(content, checksum)
+    return f"{source} ({checksum:08x})"
+
+
+def trained_on_phantoms(work: str | Path | None) -> bool:
+    """Whether the study in this work folder ran on synthetic data."""
+    index = None if work is None else Path(work, "lunglab-study.json").expanduser()
+    if index is None or not index.is_file():
+        return False
+    return bool(json.loads(index.read_bytes())["study"]["settings"]["data"]["phantoms"])
 
 
 def require_format(what: str, found: object, known: int) -> None:

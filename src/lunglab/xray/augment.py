@@ -12,7 +12,7 @@ from lunglab.images.masks import grow
 def warp(
     planes: np.ndarray, side: int, rng: Generator, *, zoom: float, tilt: float, bend: float = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Move, turn and bend up to four stacked planes. Also returns where the source reaches."""
+    """Move, turn and bend stacked planes. Also returns where the source reaches."""
     if len(planes) > 1.5 * side:  # plain interpolation would skip pixels
         planes = resize(planes, (side * 5 // 4,) * 2)
     angle, aspect = np.radians(rng.uniform(-tilt, tilt)), np.exp(rng.normal(0, 0.08))
@@ -59,6 +59,27 @@ def vary_appearance(
     if rng.random() < 0.25:
         _write_label(grey, rng)
     return stretch(grey)
+
+
+def crop_lungs(planes: np.ndarray, lungs: np.ndarray, rng: Generator) -> np.ndarray:
+    """Stacked square planes, with up to 60% of the lungs' span cut off on one or two sides."""
+    keep = [slice(None), slice(None)]
+    for axis in rng.permutation(2)[: 1 + (rng.random() < 0.2)]:
+        span = np.flatnonzero(lungs.any(1 - axis))
+        lost = int(rng.uniform(0, 0.6) * len(span))
+        if lost:
+            keep[axis] = slice(span[lost], None) if rng.random() < 0.5 else slice(span[-lost])
+    return resize(planes[tuple(keep)], lungs.shape)
+
+
+def montage(pictures: list[np.ndarray], rng: Generator) -> np.ndarray:
+    """Two or more of four square 8-bit pictures in one, as in a journal's figure."""
+    rows, columns = rng.choice([(1, 2), (2, 1), (2, 2), (1, 3)], p=[0.5, 0.25, 0.15, 0.1])
+    side, shade = len(pictures[0]), rng.choice([0, 255])
+    gap = int(rng.choice([0, rng.uniform(0, 0.06)]) * side)
+    tiles = [np.pad(pictures[i], gap, constant_values=shade) for i in rng.permutation(rows * columns)]
+    grid = np.block([tiles[row * columns : (row + 1) * columns] for row in range(rows)])
+    return resize(grid, (side, side))
 
 
 def no_chest(film: np.ndarray, lungs: np.ndarray, rng: Generator) -> np.ndarray:

@@ -1,42 +1,91 @@
-"""`lunglab.segment` and `lunglab.grade`."""
+"""`lunglab.segment`, `lunglab.grade` and `lunglab.detect_tb`."""
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from lunglab.images.reading import Source, read_mask, read_picture
 from lunglab.runtime import cores
-from lunglab.xray.inference.model import LungModel, Lungs
+from lunglab.xray.inference.lungs import Lungs
+from lunglab.xray.inference.model import LungModel
+from lunglab.xray.inference.tuberculosis import TbModel, Tuberculosis
 
-_THREADS = min(cores(), 4)  # so small a network gains nothing from more
+_THREADS = min(cores(), 4)  # such small networks gain nothing from more
 
 
 def segment(image: Source, extent: str = "visible", *, model: str | Path | None = None) -> Lungs:
-    """Find the lungs on a frontal chest film, given as a file or an array.
+    """Find the lungs and the heart on a frontal chest film.
 
-    `extent` is "visible", or "whole" to include the lung behind the heart. `model` is a
-    study's work folder, to use in place of the packaged model. Raises ValueError on bad input.
+    Args:
+        image: A file, a PIL image, or an array (row, column), with or without colour, in any
+            range of values. A file's header says which side is the patient's left.
+        extent: "visible", or "whole" to include the lung behind the heart.
+        model: A study's work folder, to use in place of the packaged model.
+
+    Returns:
+        The masks at the film's size, the cardiothoracic ratio, and whether to trust them. A
+        picture that is no frontal chest film has the status "refused", and no masks.
+
+    Raises:
+        ValueError: If the image cannot be read, or an argument is wrong.
 
     >>> lungs = lunglab.segment("film.dcm")
-    >>> lungs.status, lungs.predicted_iou, lungs.mask, lungs.left, lungs.right
+    >>> lungs.status, lungs.predicted_iou, lungs.mask, lungs.left, lungs.heart, lungs.ctr
     """
-    return current_model(model).segment(read_picture(image).pixels, extent)
+    return current_model(model).segment(read_picture(image), extent)
 
 
 def grade(
     image: Source, mask: Source, extent: str = "visible", *, model: str | Path | None = None
 ) -> float:
-    """Predict the IoU that a mask from any tool would have with a careful outline.
+    """Predict the IoU that a lung mask from any tool would have with a careful outline.
 
-    An empty mask grades 0, as does any mask on a picture that `segment` refuses.
+    Args:
+        image, extent, model: As for `segment`.
+        mask: A file or an array of the film's size. A file with a header is placed by it.
+
+    Returns:
+        From 0 to 1. An empty mask grades 0, as does any mask on a picture that `segment` refuses.
+
+    >>> lunglab.grade("film.dcm", "mask.nii.gz")
     """
-    return current_model(model).grade(segment(image, extent, model=model), read_mask(mask))
+    lung_model, film = current_model(model), read_picture(image)
+    return lung_model.grade(lung_model.segment(film, extent), read_mask(mask, on=film))
+
+
+def detect_tb(image: Source, *, model: str | Path | None = None) -> Tuberculosis:
+    """Score a frontal chest film for tuberculosis. For research; it is no diagnosis.
+
+    The score ranks films well at other hospitals, but its threshold must be set anew at each.
+    It was trained on TB against normal films, so other lung diseases raise it too.
+
+    Args:
+        image, model: As for `segment`.
+
+    Returns:
+        The `score` from 0 to 1 and its `heat` map; both are None if the film was refused.
+
+    >>> found = lunglab.detect_tb("film.dcm")
+    >>> found.score, found.heat, found.status, found.reason
+    """
+    return current_tb_model(model).detect(segment(image, model=model))
 
 
 def current_model(work: str | Path | None, threads: int = _THREADS) -> LungModel:
+    """The lung model of a work folder, or the packaged one; loaded once until its files change."""
+    return _current(LungModel, work, threads)
+
+
+def current_tb_model(work: str | Path | None, threads: int = _THREADS) -> TbModel:
+    """As `current_model`, for the TB score."""
+    return _current(TbModel, work, threads)
+
+
+def _current(kind: type[LungModel] | type[TbModel], work: str | Path | None, threads: int) -> Any:
     # A study that is run again replaces its models; the times of change notice that.
-    return _load(work, threads, *(file.stat().st_mtime_ns for file in LungModel.files(work)))
+    return _load(kind, work, threads, *(file.stat().st_mtime_ns for file in kind.files(work)))
 
 
-@lru_cache(maxsize=4)
-def _load(work: str | Path | None, threads: int, *_: int) -> LungModel:
-    return LungModel.load(work, threads)
+@lru_cache(maxsize=6)
+def _load(kind: Any, work: str | Path | None, threads: int, *_: int) -> Any:
+    return kind.load(work, threads)

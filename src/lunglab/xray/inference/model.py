@@ -1,102 +1,87 @@
 """The cascade: segment, grade, try harder if the grade is low, and say what came of it."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
-from lunglab.runtime import Session, model_file
-from lunglab.xray.inference import outputs, passes
+from lunglab.images.scan import Scan
+from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
+from lunglab.xray.inference import passes, verdict
+from lunglab.xray.inference.lungs import Lungs, Status
+from lunglab.xray.inference.pose import Pose
 from lunglab.xray.inference.prediction import Prediction
+from lunglab.xray.inference.verdict import GOOD_IOU, LOW_GRADE
 
-GOOD_IOU = 0.9  # the paper's line between a good mask and a bad one
-LOW_GRADE = f"predicted IoU under {GOOD_IOU}"
+__all__ = ["FILES", "GOOD_IOU", "LOW_GRADE", "LungModel", "Lungs"]
+
+FILES = ("segmenter.onnx", "grader.onnx")
 TRY_HARDER_BELOW = {"visible": 0.91, "whole": 0.94}  # `whole` gains more from further passes
 TRY_POSES_BELOW = 0.8
 SMALLEST_SIDE = 48
-# On the chance of being a frontal chest film. Held-out frontal films all score above 0.999.
-REFUSE_BELOW, SURE_ABOVE = 0.9, 0.99
-
-Status = Literal["accepted", "review", "refused"]
-_NOT_FRONTAL = {
-    "lateral": "looks like a lateral film",
-    "ct": "looks like a CT slice",
-    "other": "looks like another body part, or no radiograph",
-}
-
-
-@dataclass(frozen=True)
-class Lungs:
-    """The lungs of one film. The masks have its size, and are None if it was refused."""
-
-    status: Status
-    reason: str
-    predicted_iou: float
-    picture: np.ndarray = field(repr=False)
-    prediction: Prediction | None = field(default=None, repr=False)
-
-    @cached_property
-    def mask(self) -> np.ndarray | None:
-        return self.prediction.mask_at(self.picture.shape) if self.prediction else None
-
-    @cached_property
-    def left(self) -> np.ndarray | None:
-        """The patient's left lung, which is on the right of an upright film."""
-        if self.prediction is None or self.mask is None:
-            return None
-        return self.mask & self.prediction.left_side_at(self.picture.shape)
-
-    @cached_property
-    def right(self) -> np.ndarray | None:
-        return None if self.mask is None or self.left is None else self.mask ^ self.left
-
-    def _repr_html_(self) -> str:
-        from lunglab.report.pictures import Gallery, outlined
-
-        caption = f"{self.status}, predicted IoU {self.predicted_iou:.3f}. {self.reason}"
-        return Gallery([(outlined(self.picture, self.mask, side=384), caption)])._repr_html_()
+REAL_FILM = "this model was trained on synthetic phantoms, and this is a real film"
 
 
 class LungModel:
-    """The compact segmenter and its grader. One instance may serve many threads."""
+    """The compact segmenter and its grader. One instance may serve many threads.
 
-    def __init__(self, segmenter: bytes, grader: bytes, threads: int = 1) -> None:
+    Args:
+        segmenter, grader: The two networks, as ONNX.
+        threads: How many threads one pass may use.
+        name: What each result gives as its `model`.
+        synthetic: Whether it was trained on phantoms, and so must refuse real films.
+    """
+
+    def __init__(
+        self,
+        segmenter: bytes,
+        grader: bytes,
+        threads: int = 1,
+        name: str = "this study's",
+        synthetic: bool = False,
+    ) -> None:
         self._segmenter, self._grader = Session(segmenter, threads), Session(grader)
+        self.name, self.synthetic = name, synthetic
 
     @staticmethod
     def files(work: str | Path | None) -> list[Path]:
-        return [model_file(work, name) for name in ("segmenter.onnx", "grader.onnx")]
+        return [model_file(work, name) for name in FILES]
 
     @classmethod
     def load(cls, work: str | Path | None = None, threads: int = 1) -> Self:
         """The packaged model, or the one in a study's work folder."""
         segmenter, grader = (file.read_bytes() for file in cls.files(work))
-        return cls(segmenter, grader, threads)
+        name = model_name(work, segmenter, grader)
+        return cls(segmenter, grader, threads, name, trained_on_phantoms(work))
+
+    @property
+    def has_heart(self) -> bool:
+        return self._segmenter.metadata.get("heart") == "yes"
 
     def require_extent(self, extent: str) -> None:
-        if extent not in (taught := self._segmenter.metadata["extents"].split()):
-            raise ValueError(f"This model gives the extent {' or '.join(taught)}, not {extent!r}.")
+        if extent not in (known := self._segmenter.metadata["extents"].split()):
+            raise ValueError(f"This model gives the extent {' or '.join(known)}, not {extent!r}.")
 
-    def segment(self, picture: np.ndarray, extent: str = "visible") -> Lungs:
+    def segment(self, film: Scan | np.ndarray, extent: str = "visible") -> Lungs:
+        """The lungs of a 2-D array, or of what `read_picture` gives, whose header then counts."""
         self.require_extent(extent)
-        if min(picture.shape) < SMALLEST_SIDE:
-            return Lungs("refused", f"too small: under {SMALLEST_SIDE} pixels a side", 0, picture)
-        sample = picture[:: len(picture) // SMALLEST_SIDE, :: picture.shape[1] // SMALLEST_SIDE]
-        if (sample == sample[0, 0]).mean() > 0.99:
-            return Lungs("refused", "blank", 0, picture)
+        film = film if isinstance(film, Scan) else Scan(film)
+        picture, orientation = film.pixels, film.film_orientation
+        header = Pose.undone_by(orientation.apply) if orientation else None
+        if reason := _unfit(picture) or (self.synthetic and _is_real(picture) and REAL_FILM):
+            return Lungs("refused", reason, 0, picture, model=self.name)
+        prediction, grade = self._predict(picture, extent, header)
+        if reason := verdict.refusal(prediction):
+            return Lungs("refused", reason, 0, picture, model=self.name)
 
-        prediction = passes.predict_upright(self._segmenter, picture, extent)
-        grade = self._grade(prediction)
-        if grade < TRY_POSES_BELOW and prediction.frontal >= REFUSE_BELOW:
-            other = passes.best_pose(self._segmenter, picture, prediction)
-            prediction = max(prediction, other, key=self._grade)
-        odd = prediction.frontal < SURE_ABOVE or prediction.mirrored > 0.5
-        if odd or grade < TRY_HARDER_BELOW[extent]:
-            prediction = passes.predict_augmented(self._segmenter, picture, prediction)
-            grade = self._grade(prediction)
-        return _verdict(picture, prediction, grade)
+        doubts = verdict.doubts(prediction, grade, header)
+        remarks = verdict.remarks(prediction, header)
+        if prediction.has_ratio:
+            remarks += verdict.ratio_remarks(prediction, bool(doubts), film.view)
+        reason = "; ".join(doubts + remarks)
+        status: Status = "review" if doubts else "accepted"
+        return Lungs(status, reason, grade, picture, prediction, self.name)
 
     def grade(self, lungs: Lungs, mask: np.ndarray) -> float:
         """The predicted IoU of any mask on the film that gave `lungs`; 0 on a refused one."""
@@ -106,29 +91,36 @@ class LungModel:
             )
         return self._grade(lungs.prediction, mask) if lungs.prediction and mask.any() else 0.0
 
+    def _predict(
+        self, picture: np.ndarray, extent: str, header: Pose | None
+    ) -> tuple[Prediction, float]:
+        prediction = passes.predict_upright(self._segmenter, picture, extent, header)
+        grade = self._grade(prediction)
+        if grade < TRY_POSES_BELOW and not verdict.refusal(prediction):
+            other = passes.best_pose(self._segmenter, picture, prediction)
+            prediction = max(prediction, other, key=self._grade)
+        odd = prediction.frontal < verdict.SURE_ABOVE or prediction.mirrored > 0.02
+        if odd or grade < TRY_HARDER_BELOW[extent]:
+            prediction = passes.predict_augmented(self._segmenter, picture, prediction)
+            grade = self._grade(prediction)
+        return prediction, grade
+
     def _grade(self, prediction: Prediction, mask: np.ndarray | None = None) -> float:
         return float(self._grader(prediction.evidence(mask)[None])[0][0])
 
 
-def _verdict(picture: np.ndarray, prediction: Prediction, grade: float) -> Lungs:
-    if prediction.frontal < REFUSE_BELOW:
-        kind = outputs.KINDS[1 + prediction.kinds[1:].argmax()]
-        return Lungs("refused", _NOT_FRONTAL[kind], 0, picture)
-    if not prediction.mask.any():
-        return Lungs("refused", "no lung found", 0, picture)
-    doubts = {
-        LOW_GRADE: grade < GOOD_IOU,
-        "only one lung found": not all(lung.any() for lung in prediction.lungs),
-        "may not be a frontal chest film": prediction.frontal < SURE_ABOVE,
-        "rotation or polarity unclear": prediction.upright < 0.5,
-        "mirrored film or dextrocardia: left and right may be swapped": prediction.mirrored > 0.9,
-    }
-    remarks = {
-        "read as a negative": prediction.pose.inverted,
-        f"read as turned {90 * prediction.pose.turns} degrees anticlockwise": prediction.pose.turns
-        > 0,
-    }
-    reason = "; ".join(text for text, holds in (doubts | remarks).items() if holds)
-    return Lungs(
-        "review" if any(doubts.values()) else "accepted", reason, grade, picture, prediction
-    )
+def _unfit(picture: np.ndarray) -> str:
+    if min(picture.shape) < SMALLEST_SIDE:
+        return f"too small: under {SMALLEST_SIDE} pixels a side"
+    sample = picture[:: len(picture) // SMALLEST_SIDE, :: picture.shape[1] // SMALLEST_SIDE]
+    return "blank" if (sample == sample[0, 0]).mean() > 0.99 else ""
+
+
+def _is_real(picture: np.ndarray) -> bool:
+    """The packaged network takes real chest films for such, and phantoms for drawings."""
+    return passes.predict_upright(_packaged(), picture, "visible").frontal > verdict.SURE_ABOVE
+
+
+@cache
+def _packaged() -> Session:
+    return Session(model_file(None, FILES[0]).read_bytes())

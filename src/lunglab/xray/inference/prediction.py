@@ -9,29 +9,40 @@ import numpy as np
 from lunglab.images.geometry import Box, resize
 from lunglab.images.masks import fill_holes, largest
 from lunglab.xray.inference import outputs
+from lunglab.xray.inference.pose import Pose
 
 EVIDENCE = 16  # numbers that describe one mask on one film
-_SMALLEST_LUNG = 0.003  # of the frame
-
-
-@dataclass(frozen=True)
-class Pose:
-    """How a picture departs from an upright film with white bones."""
-
-    turns: int = 0
-    inverted: bool = False
+_SMALLEST_PART = 0.003  # of the frame
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The network's answer for one extent, in the frame of `box` as the picture lies."""
+    """The network's answer for one extent, in the frame of `box` as the picture lies.
+
+    Its masks and logits are square, and have the size of the network's input.
+    """
 
     extent: str
     box: Box
     pose: Pose
-    logits: np.ndarray = field(repr=False)
-    sides: np.ndarray = field(repr=False)  # positive on the patient's left
+    maps: np.ndarray = field(repr=False)  # both as `outputs` lays them out
     attributes: np.ndarray = field(repr=False)
+
+    @cached_property
+    def logits(self) -> np.ndarray:
+        # The whole lung holds the visible one.
+        return _doubled(self.maps[: outputs.EXTENTS.index(self.extent) + 1].max(0))
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        """Positive on the patient's left."""
+        return _doubled(self.maps[outputs.SIDE])
+
+    @cached_property
+    def heart_logits(self) -> np.ndarray:
+        if len(self.maps) < outputs.MAPS:
+            return np.full_like(self.logits, -8)
+        return _doubled(self.maps[outputs.HEART])
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -43,7 +54,7 @@ class Prediction:
 
     @property
     def upright(self) -> float:
-        """The chance that `pose` has put the picture right."""
+        """The probability that `pose` has put the picture right."""
         return float(
             _softmax(self.attributes[outputs.TURNS])[0]
             * _sigmoid(-self.attributes[outputs.INVERTED])
@@ -53,22 +64,41 @@ class Prediction:
     def mirrored(self) -> float:
         return float(_sigmoid(self.attributes[outputs.MIRRORED]))
 
+    @property
+    def montage(self) -> float:
+        return float(_sigmoid(self.attributes[outputs.MONTAGE]))
+
+    @property
+    def cut_off(self) -> float:
+        """From 0 to 1: the network's opinion, or the mask's contact with the frame if more."""
+        contact = np.count_nonzero(self._rim), np.count_nonzero(self.mask)
+        return max(float(_sigmoid(self.attributes[outputs.CUT_OFF])), cut_off(*contact))
+
     @cached_property
     def lungs(self) -> tuple[np.ndarray, np.ndarray]:
         """The patient's left and right lung, each in one piece without holes."""
         found, on_left = self.logits > 0, self.sides > 0
-        left, right = (fill_holes(largest(found & side)) for side in (on_left, ~on_left))
-        least = _SMALLEST_LUNG * found.size
-        return left & (np.count_nonzero(left) > least), right & (np.count_nonzero(right) > least)
+        return _one_piece(found & on_left), _one_piece(found & ~on_left)
 
     @cached_property
     def mask(self) -> np.ndarray:
         return self.lungs[0] | self.lungs[1]
 
+    @cached_property
+    def heart(self) -> np.ndarray:
+        """Empty if none was found."""
+        return _one_piece(self.heart_logits > 0)
+
+    @property
+    def has_ratio(self) -> bool:
+        return all(part.any() for part in (self.heart, *self.lungs))
+
     def mask_at(self, shape: tuple[int, ...]) -> np.ndarray:
         """The mask at the picture's size; enlarging logits, not pixels, keeps it smooth."""
-        agreed = np.where(self.mask == (self.logits > 0), self.logits, self.mask * 4 - 2.0)
-        return self._enlarged(agreed, shape)
+        return self._enlarged(agreeing(self.logits, self.mask), shape)
+
+    def heart_at(self, shape: tuple[int, ...]) -> np.ndarray:
+        return self._enlarged(agreeing(self.heart_logits, self.heart), shape)
 
     def left_side_at(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._enlarged(self.sides, shape)
@@ -86,16 +116,20 @@ class Prediction:
         return self.box.paste(np.clip(logits * 16 + 128, 0, 255).astype(np.uint8), shape) > 127
 
     @cached_property
-    def _chance(self) -> np.ndarray:
+    def _probability(self) -> np.ndarray:
         return _sigmoid(self.logits)
+
+    @cached_property
+    def _rim(self) -> np.ndarray:
+        return np.concatenate([self.mask[[0, -1]], self.mask.T[[0, -1]]])
 
     @cached_property
     def _bands(self) -> tuple[np.ndarray, np.ndarray]:
         return self.logits > 2, self.logits > -2
 
     def _agreement(self, mask: np.ndarray, beyond: float) -> list[float]:
-        area, expected = np.count_nonzero(mask) + beyond, float(self._chance.sum())
-        shared = float(self._chance[mask].sum())
+        area, expected = np.count_nonzero(mask) + beyond, float(self._probability.sum())
+        shared = float(self._probability[mask].sum())
         return [
             shared / (area + expected - shared + 1),  # the expected IoU, which the grader corrects
             shared / (area + 1),
@@ -106,7 +140,6 @@ class Prediction:
     @cached_property
     def _doubt(self) -> list[float]:
         left, right = map(np.count_nonzero, self.lungs)
-        rim = np.concatenate([self.mask[[0, -1]], self.mask.T[[0, -1]]])
         extent = outputs.EXTENTS.index(self.extent)
         outline = cv2.findNonZero(self.mask.view(np.uint8)[::4, ::4].copy())
         hull = 0 if outline is None else 16 * cv2.contourArea(cv2.convexHull(outline))
@@ -116,12 +149,35 @@ class Prediction:
             (left + right) / self.mask.size,
             (left + right) / (hull + left + right + 1),
             min(left, right) / (max(left, right) + 1),
-            float(rim.mean()),
+            float(self._rim.mean()),
             float(_sigmoid(self.attributes[outputs.OWN_IOU][extent])),
             self.frontal,
             self.upright,
             extent,
         ]
+
+
+def cut_off(contact: float, area: float) -> float:
+    """From 0 to 1, for lungs of this area that meet the film's edge along this length.
+
+    It is 0.5 at half of the square root of the area, when a few per cent of the lungs are lost.
+    The tip of one costophrenic angle counts for nothing.
+    """
+    return min(max((contact / (area + 1) ** 0.5 - 0.2) / 0.6, 0), 1)
+
+
+def agreeing(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The logits, overruled where the tidied mask departs from them."""
+    return np.where(mask == (logits > 0), logits, mask * np.float32(4) - 2)
+
+
+def _one_piece(found: np.ndarray) -> np.ndarray:
+    piece = fill_holes(largest(found))
+    return piece if np.count_nonzero(piece) > _SMALLEST_PART * piece.size else np.zeros_like(piece)
+
+
+def _doubled(logits: np.ndarray) -> np.ndarray:
+    return cv2.resize(logits, None, fx=2, fy=2)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray, beyond: float = 0) -> float:

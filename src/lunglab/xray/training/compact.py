@@ -1,102 +1,68 @@
-"""Our segmenter: one small network for both mask conventions and for what the picture is."""
+"""Training the compact network, and letting it label films for its next stage."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.random import Generator
-from torch import Tensor, nn
+from scipy.special import expit
+from torch import Tensor
 from torch.nn import functional
 
 from lunglab import training
-from lunglab.images.geometry import resize
 from lunglab.images.grey import to_bytes
 from lunglab.metrics import iou, mean
+from lunglab.progress import progress
 from lunglab.schedule import Schedule, Trained
-from lunglab.xray import augment
 from lunglab.xray.inference import outputs
+from lunglab.xray.training.examples import Examples
+from lunglab.xray.training.network import CompactNetwork
 from lunglab.xray.training.options import Compact
-from lunglab.xray.training.pseudo_labels import UNSURE, picture_right, visible_label
+from lunglab.xray.training.pseudo_labels import UNSURE, completed
+from lunglab.xray.training.training_set import TrainingSet
 
-# How often a training film gives way to a picture that should be refused.
-_NON_FRONTAL = {"lateral": 0.05, "ct": 0.025, "other": 0.005}
-_MADE_UP_NON_FRONTAL = 0.04
 _FLOOR = 0.002
-
-
-class CompactNetwork(nn.Module):
-    prefers_float32 = True  # depthwise convolutions are slower in bfloat16
-
-    def __init__(self, design: Compact, pretrained: bool = False) -> None:
-        super().__init__()
-        self.encoder = training.timm_network(
-            design.encoder, pretrained, features_only=True, in_chans=1, out_indices=(1, 2, 3, 4)
-        )
-        *skips, deepest = self.encoder.feature_info.channels()
-        widths = [4 * design.width, 3 * design.width, 3 * design.width // 2, design.width]
-        self.squeeze = training.convolution(deepest, widths[0], size=1)
-        self.decoder = nn.ModuleList(
-            training.convolution(above + skip, width)
-            for above, skip, width in zip(widths, skips[::-1], widths[1:], strict=False)
-        )
-        self.maps = nn.Sequential(
-            training.convolution(design.width, design.width),
-            nn.Conv2d(design.width, 3 * 4, 1),
-            nn.PixelShuffle(2),
-        )
-        self.attributes = nn.Sequential(
-            nn.Linear(deepest, 128), nn.ReLU(), nn.Linear(128, outputs.ATTRIBUTES)
-        )
-
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        *skips, deepest = self.encoder((image - 0.5) * 4)
-        features = self.squeeze(deepest)
-        for block, skip in zip(self.decoder, skips[::-1], strict=True):
-            features = functional.interpolate(features, scale_factor=2)
-            features = block(torch.cat([features, skip], 1))
-        return self.maps(features), self.attributes(deepest.mean((2, 3)))
+_STEADY = 0.85  # the IoU between passes under which an unlabelled film stays unlabelled
 
 
 def train_compact(
-    images: np.ndarray,
-    masks: np.ndarray,
-    non_frontals: dict[str, np.ndarray],
-    validation: tuple[np.ndarray, np.ndarray],
+    films: TrainingSet,
+    validation: TrainingSet,
     design: Compact,
     schedule: Schedule,
     seed: int,
     start: bytes | None = None,
     checkpoint: Path | None = None,
 ) -> Trained:
-    """Train on `masks` (film, extent, row, column); an all-zero mask counts as not known.
+    """Train the compact network on the films that have masks, and on the pictures to refuse.
 
-    The last weights are kept, so the validation films only draw the learning curve.
+    Args:
+        films: What to learn from.
+        validation: Films for the learning curve. They choose nothing: the last weights are kept.
+        design: The network's encoder, width and input size.
+        schedule: Epochs, batch size and learning rate.
+        seed: Decides the new weights, the order of the films and their augmentation.
+        start: The weights of an earlier stage. By default, the pretrained encoder's.
+        checkpoint: A file from which an interrupted run resumes.
     """
     torch.manual_seed(seed)
     network = CompactNetwork(design, design.pretrained and start is None)
     if start:
         training.restore(network, start)
-    sides = np.stack([picture_right(pair.max(0) > 127) for pair in masks])
+    examples = Examples(films)
 
     def batch_loss(batch: training.Batch) -> Tensor:
-        side = schedule.side_at(design.side, batch.done)
-        drawn = [
-            _example(np.dstack([images[i], *masks[i], sides[i]]), non_frontals, side, batch.rng)
-            for i in batch.indices
-        ]
-        inputs, *targets = (training.to_tensor(np.stack(x)) for x in zip(*drawn, strict=True))
-        return _loss(*network(inputs), *targets)
-
-    def validate() -> dict[str, float]:
-        found = _first_pass(network, validation[0], design.side) > 127
-        pairs = zip(np.concatenate(found), np.concatenate(validation[1]) > 127, strict=True)
-        return {"validation_iou": mean([iou(mask, truth) for mask, truth in pairs if truth.any()])}
+        drawn = examples.batch(batch.indices, schedule.side_at(design.side, batch.done), batch.rng)
+        images, targets, weights, truth = map(training.to_tensor, drawn)
+        maps, attributes = network(images)
+        loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
+        return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
 
     return training.fit(
         network,
         batch_loss,
-        len(images),
-        validate,
+        len(examples),
+        lambda: {"validation_iou": lung_iou(network, validation, design.side)},
         schedule,
         seed=seed,
         label="compact segmenter",
@@ -105,111 +71,70 @@ def train_compact(
 
 
 def pseudo_label(
-    images: np.ndarray, masks: np.ndarray, design: Compact, weights: bytes
-) -> np.ndarray:
-    """The masks with their `visible` ones mended by a first network, so model-labelled."""
-    found = _first_pass(training.restore(CompactNetwork(design), weights), images, design.side)
-    visible = list(map(visible_label, masks[:, 0], masks[:, 1], found[:, 0]))
-    return np.stack([np.array(visible), masks[:, 1]], 1)
+    films: TrainingSet, design: Compact, weights: bytes, structures: list[str]
+) -> TrainingSet:
+    """The films with the masks that they lack, as a trained network sees them: model-labelled.
 
-
-def export_compact(design: Compact, weights: bytes, extents: list[str]) -> bytes:
-    """As ONNX, marked with the extents that it was taught."""
+    The network's view is the mean of four passes, at two sizes, as it is and mirrored.
+    `structures` names those that it has learned. Films with no mask at all are labelled only
+    once it knows more than `visible`, and only if its passes agree.
+    """
     network = training.restore(CompactNetwork(design), weights)
-    blank = np.zeros((1, 1, design.side, design.side), np.float32)
-    return training.export(network, blank, extents=" ".join(extents))
+    masks, counts = films.masks.copy(), films.weights.copy()
+    wanted = (films.table.kind == "frontal") & (counts.any(1) | (structures != ["visible"]))
+    for film in progress(np.flatnonzero(wanted), "labelling"):
+        pair = np.stack([films.images[film], films.images[film, :, ::-1]])
+        views = [network.logits(pair, design.side + more) for more in (0, 32)]
+        passes = [logits for plain, mirrored in views for logits in (plain, mirrored[..., ::-1])]
+        if counts[film].any() or iou(passes[0][0] > 0, passes[-1][0] > 0) > _STEADY:
+            seen = to_bytes(expit(3 * np.mean(passes, 0)))  # sharpened, as a drawn mask is
+            seen[~np.isin(outputs.STRUCTURES, structures)] = 0
+            masks[film], counts[film] = completed(masks[film], seen)
+    return replace(films, masks=masks, weights=counts)
 
 
-def examples(
-    image: np.ndarray, masks: np.ndarray, side: int, count: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Augmented copies of a film with their visible masks, to look at."""
-    planes, rng = np.dstack([image, *masks, np.zeros_like(image)]), np.random.default_rng(0)
-    drawn = (_example(planes, {}, side, rng) for _ in range(count))
-    return [
-        (image[0], np.rot90(maps[0] > 127, int(attributes[1])))
-        for image, maps, _, attributes in drawn
-    ]
-
-
-def _example(
-    planes: np.ndarray, non_frontals: dict[str, np.ndarray], side: int, rng: Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """From stacked image, visible, whole and side: an input, and the targets of `_loss`."""
-    known = np.array([planes[..., 1].any(), planes[..., 2].any()], np.float32)
-    kind, non_frontal = _non_frontal(planes, non_frontals, rng)
-    if non_frontal is not None:
-        planes, known = (
-            np.dstack([non_frontal, np.zeros_like(planes[..., 1:])]),
-            np.ones_like(known),
-        )
-    zoom = rng.uniform(0.85, 1.2) if rng.random() < 0.8 else rng.uniform(0.5, 0.85)
-    tilt = 10 if rng.random() < 0.9 else 40
-    planes, inside = augment.warp(planes, side, rng, zoom=zoom, tilt=tilt, bend=rng.random() * 0.02)
-    image = augment.vary_appearance(planes[..., 0].copy(), planes[..., 1:3].max(2), inside, rng)
-    maps = resize(planes, (side // 2, side // 2))[..., 1:].transpose(2, 0, 1)
-
-    mirrored, inverted = rng.random() < 0.3, rng.random() < 0.07
-    turns = int(rng.integers(1, 4)) if rng.random() < 0.07 else 0
-    if mirrored:
-        image, maps = image[:, ::-1], maps[..., ::-1]
-        maps[outputs.SIDE] = 255 - maps[outputs.SIDE]
-    image = np.rot90(1 - image if inverted else image, turns)
-    attributes = np.array([outputs.KINDS.index(kind), turns, inverted, mirrored], np.float32)
-    # A turned film is only recognised here; the cascade turns it back before segmenting it.
-    return image[None], maps, known * (turns == 0), attributes
-
-
-def _non_frontal(
-    planes: np.ndarray, non_frontals: dict[str, np.ndarray], rng: Generator
-) -> tuple[str, np.ndarray | None]:
-    for kind, pictures in non_frontals.items():
-        if rng.random() < _NON_FRONTAL[kind]:
-            return kind, pictures[rng.integers(len(pictures))]
-    if rng.random() < _MADE_UP_NON_FRONTAL:
-        return "other", augment.no_chest(planes[..., 0], planes[..., 1:3].max(2), rng)
-    return "frontal", None
-
-
-def _loss(
-    maps: Tensor, attributes: Tensor, targets: Tensor, known: Tensor, truth: Tensor
-) -> Tensor:
-    binary = functional.binary_cross_entropy_with_logits
-    sure = (targets[:, :2] * 255).round() != UNSURE
-    chance, lungs = maps[:, :2].sigmoid() * sure, targets[:, :2] * sure
-    # Bounded, so that a wrongly drawn region cannot outweigh the rest of the batch.
-    pixels = -(lungs * (chance + _FLOOR).log() + (1 - lungs) * (1 - chance + _FLOOR).log())
-    # Both terms are least where a border pixel's chance is its share of lung, which places the
-    # outline between pixels.
-    both, apart = (chance * lungs).sum((2, 3)) + 1, (chance - lungs).square().sum((2, 3))
-    frontal = truth[:, 0] == 0
-    weight = known * (0.2 + 0.8 * frontal[:, None])
-    errors = 2 * pixels.mean((2, 3)) + apart / (apart + both) * frontal[:, None]
-    segmentation = (weight * errors).sum()
-
-    within = lungs.amax(1) * known.amax(1)[:, None, None]
-    side = binary(maps[:, outputs.SIDE], targets[:, outputs.SIDE], within)
-    achieved = training.soft_iou((chance > 0.5).float(), lungs)
-    guess = binary(attributes[:, outputs.OWN_IOU], achieved, known * frontal[:, None])
-    pose = (
-        functional.cross_entropy(attributes[:, outputs.TURNS], truth[:, 1].long(), reduction="none")
-        + binary(attributes[:, outputs.INVERTED], truth[:, 2], reduction="none")
-        + 0.3 * binary(attributes[:, outputs.MIRRORED], truth[:, 3], reduction="none")
+def lung_iou(network: CompactNetwork, films: TrainingSet, side: int) -> float:
+    """The mean IoU of one pass with each of the films' lung masks."""
+    return mean(
+        [
+            iou(network.logits(films.images[[film]], side)[0, k] > 0, films.masks[film, k] > 127)
+            for film, k in np.argwhere(films.weights[:, : len(outputs.EXTENTS)])
+        ]
     )
-    kind = functional.cross_entropy(attributes[:, outputs.KIND], truth[:, 0].long())
-    about = kind + (pose * frontal).mean() + guess
-    return segmentation / weight.sum().clamp(min=1) + 0.3 * side + 0.1 * about
 
 
-def _first_pass(network: CompactNetwork, images: np.ndarray, side: int) -> np.ndarray:
-    """8-bit probabilities (film, extent, row, column) at the size of `images`."""
-    batches = np.array_split(images, -(-len(images) // 16))
-    found = []
-    with torch.no_grad():
-        for batch in batches:
-            inputs = training.to_tensor(np.stack([resize(x, (side, side)) for x in batch])[:, None])
-            maps = functional.interpolate(
-                network(inputs)[0][:, :2], batch.shape[1:], mode="bilinear"
-            )
-            found.append(to_bytes(maps.sigmoid().cpu().numpy()))
-    return np.concatenate(found)
+def map_loss(
+    maps: Tensor, targets: Tensor, weights: Tensor, frontal: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The loss on a batch's maps, and the IoU that each (film, structure) achieved."""
+    sure = (targets[:, : outputs.SIDE] * 255).round() != UNSURE
+    found, truth = maps[:, : outputs.SIDE].sigmoid() * sure, targets[:, : outputs.SIDE] * sure
+    # Bounded, so that a wrongly drawn region cannot outweigh the rest of the batch.
+    pixels = -(truth * (found + _FLOOR).log() + (1 - truth) * (1 - found + _FLOOR).log())
+    # Both terms are least where a border pixel's probability is its share of lung, which places
+    # the outline between pixels.
+    both, apart = (found * truth).sum((2, 3)) + 1, (found - truth).square().sum((2, 3))
+    errors = 2 * pixels.mean((2, 3)) + apart / (apart + both) * frontal[:, None]
+    outlines = (weights * errors).sum() / weights.sum().clamp(min=1)
+
+    lungs = truth[:, : outputs.HEART].amax(1) * weights.amax(1)[:, None, None]
+    sides = functional.binary_cross_entropy_with_logits(
+        maps[:, outputs.SIDE], targets[:, outputs.SIDE], lungs
+    )
+    return outlines + 0.3 * sides, training.soft_iou((found > 0.5).float(), truth)
+
+
+def _attribute_loss(attributes: Tensor, truth: Tensor, achieved: Tensor, weights: Tensor) -> Tensor:
+    binary, choice = functional.binary_cross_entropy_with_logits, functional.cross_entropy
+    kind, turns, inverted, mirrored, cut_off, montage = truth.T
+    frontal, lungs = (kind == 0) * (1 - montage), slice(len(outputs.EXTENTS))
+    drawn = (weights[:, lungs] == 1) * frontal[:, None]
+    return (
+        choice(attributes[:, outputs.KIND], kind.long())
+        + (choice(attributes[:, outputs.TURNS], turns.long(), reduction="none") * frontal).mean()
+        + binary(attributes[:, outputs.INVERTED], inverted, frontal)
+        + 0.5 * binary(attributes[:, outputs.MIRRORED], mirrored, frontal)
+        + binary(attributes[:, outputs.CUT_OFF], cut_off, frontal)
+        + binary(attributes[:, outputs.MONTAGE], montage)
+        + binary(attributes[:, outputs.OWN_IOU], achieved[:, lungs], drawn)
+    )

@@ -9,6 +9,7 @@ from lunglab.images.grey import smooth_noise, stretch, to_bytes
 from lunglab.images.masks import grow, largest
 
 SPOILS = ("inverted", "turned", "tilted", "framed", "washed out", "noisy")
+UNFIT = ("top cut off", "base cut off", "side cut off", "side by side", "one above another")
 _SIDE = 256
 
 
@@ -46,6 +47,22 @@ def spoiled(
     else:
         grey = np.clip(grey + rng.normal(0, rng.uniform(0.05, 0.25), grey.shape), 0, 1)
     return to_bytes(grey), mask
+
+
+def unfit(
+    picture: np.ndarray, mask: np.ndarray, other: np.ndarray, way: str, rng: Generator
+) -> np.ndarray:
+    """A film that no one should accept, made in one of the ways of `UNFIT`.
+
+    A cut takes from a tenth to half of the lungs in `mask`. `other` is the second film of a pair.
+    """
+    if not way.endswith("cut off"):
+        pair = [to_bytes(stretch(resize(film, picture.shape))) for film in (picture, other)]
+        return np.concatenate(pair, axis=int(way == "side by side"))
+    turns = {"top cut off": 0, "base cut off": 2}.get(way, rng.choice([1, 3]))
+    rows = np.nonzero(np.rot90(mask, turns))[0]
+    first = int(np.quantile(rows, rng.uniform(0.1, 0.5)))
+    return np.ascontiguousarray(np.rot90(np.rot90(picture, turns)[first:], -turns))
 
 
 def ruined(grey: np.ndarray, rng: Generator) -> np.ndarray:

@@ -43,10 +43,13 @@ def grade_damaged(
 
 
 def score_model(datasets: list[Dataset], model: Model, extent: str) -> pd.DataFrame:
-    """The cascade on each picture, as `lunglab.segment` runs it. A refusal scores an IoU of 0."""
+    """The cascade on each picture, as `lunglab.segment` runs it: a row each.
+
+    Where there is a reference mask the row has `iou` and `dice`, and a refusal scores 0.
+    """
     lung_model, rows = LungModel(*model, cores()), []
     for case, dataset, index in each_case(datasets):
-        lungs, reference = lung_model.segment(dataset.picture(index), extent), dataset.mask(index)
+        lungs, reference = lung_model.segment(dataset.scan(index), extent), dataset.mask(index)
         row = case | {"status": lungs.status, "predicted_iou": lungs.predicted_iou}
         if reference is not None:
             row |= overlap_scores(_or_empty(lungs.mask, reference), reference)
@@ -54,8 +57,36 @@ def score_model(datasets: list[Dataset], model: Model, extent: str) -> pd.DataFr
     return pd.DataFrame(rows)
 
 
+def score_hearts(datasets: list[Dataset], model: Model) -> pd.DataFrame:
+    """For each film with a drawn heart: `heart_iou`, `ctr`, `reference_ctr` and `ctr_error`.
+
+    A film that is given no ratio counts as having 0, so that it cannot improve the mean error.
+    """
+    lung_model, rows = LungModel(*model, cores()), []
+    for case, dataset, index in each_case(datasets):
+        if (heart := dataset.mask(index, "heart")) is None or not heart.any():
+            continue
+        lungs = lung_model.segment(dataset.scan(index))
+        true, found = _span(heart) / _span(reference_mask(dataset, index)), lungs.ctr or 0
+        ratios = {"ctr": found, "reference_ctr": true, "ctr_error": abs(found - true)}
+        rows.append(case | {"heart_iou": iou(_or_empty(lungs.heart, heart), heart)} | ratios)
+    return pd.DataFrame(rows)
+
+
+def score_unfit(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFrame:
+    """The status of each film with its lungs cut off, and beside another film, in every way."""
+    lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
+    for case, dataset, index in each_case(datasets):
+        film = dataset.picture(index), reference_mask(dataset, index)
+        other = dataset.picture(index - 1 if index else len(dataset) - 1)
+        for way in damage.UNFIT:
+            status = lung_model.segment(damage.unfit(*film, other, way, rng)).status
+            rows.append(case | {"spoil": way, "status": status})
+    return pd.DataFrame(rows)
+
+
 def score_spoiled(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFrame:
-    """The cascade on each film, spoiled in every way."""
+    """The cascade on each film, spoiled in every way: its `spoil`, `status` and `iou`."""
     lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
     for case, dataset, index in each_case(datasets):
         original = dataset.picture(index), reference_mask(dataset, index)
@@ -69,3 +100,7 @@ def score_spoiled(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFr
 
 def _or_empty(mask: np.ndarray | None, like: np.ndarray) -> np.ndarray:
     return np.zeros_like(like) if mask is None else mask
+
+
+def _span(mask: np.ndarray) -> int:
+    return int(np.ptp(np.flatnonzero(mask.any(0)))) + 1

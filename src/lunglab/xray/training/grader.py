@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -14,10 +15,12 @@ from lunglab.progress import progress
 from lunglab.runtime import Session, cores
 from lunglab.schedule import Schedule
 from lunglab.xray import augment
-from lunglab.xray.films import Films
 from lunglab.xray.inference import passes
+from lunglab.xray.inference.outputs import EXTENTS
 from lunglab.xray.inference.prediction import EVIDENCE
 from lunglab.xray.training import damage
+from lunglab.xray.training.network import initialisers
+from lunglab.xray.training.training_set import TrainingSet
 
 _OWN_WEIGHT = 4  # a film has one mask of our own and many others, and ours decide the status
 
@@ -40,19 +43,22 @@ class Grader(nn.Module):
         return (odds + self.correction((evidence - self.centre) / self.spread)[:, 0]).sigmoid()
 
 
-def gather_evidence(
-    segmenter: bytes, films: Films, rivals: tuple[Films, list[np.ndarray]], views: int, seed: int
-) -> np.ndarray:
-    """Rows of evidence, then the true IoU and a weight, on films the segmenter has not seen.
+def gather_evidence(segmenter: bytes, films: TrainingSet, views: int, seed: int) -> np.ndarray:
+    """The grader's examples: rows of evidence, each followed by the true IoU and a weight.
 
-    Each film is seen `views` times, ever more spoiled, with our mask and damaged ones.
-    `rivals` adds the real failures of other networks: their films, and their maps of them.
+    Args:
+        segmenter: The compact network, as ONNX.
+        films: Films with masks, which the segmenter has not seen.
+        views: How often each film is shown: once as it is, and then altered, every other time
+            so badly that the segmenter may fail. Each view gives our mask and four damaged ones.
+        seed: Decides the alterations and the damage.
     """
     network, rng = Session(segmenter, cores()), np.random.default_rng(seed)
     rows = []
-    for index in progress(range(len(films)), "grader's examples"):
-        for picture, truth in _views(films.images[index], films.masks[index], views, rng):
-            prediction = passes.predict_upright(network, picture, films.table.extent[index])
+    drawn = np.argwhere(films.weights[:, : len(EXTENTS)])
+    for film, extent in progress(drawn, "grader's examples"):
+        for picture, truth in _views(films.images[film], films.masks[film, extent], views, rng):
+            prediction = passes.predict_upright(network, picture, EXTENTS[extent])
             if rng.random() < 0.4:
                 prediction = passes.predict_augmented(network, picture, prediction)
             own = prediction.mask_at(truth.shape)
@@ -60,19 +66,25 @@ def gather_evidence(
             for source in truth, truth, truth, own:
                 mask = damage.damaged(source, rng)
                 rows.append([*prediction.evidence(mask), iou(mask, truth), 1])
-    for picture, truth, *maps in zip(rivals[0].images, rivals[0].masks, *rivals[1], strict=True):
-        prediction = passes.predict_upright(network, picture, "visible")
-        rows += [[*prediction.evidence(m > 127), iou(m > 127, truth > 127), 2] for m in maps]
     return np.array(rows, np.float32)
 
 
 def train_grader(
-    rows: np.ndarray, schedule: Schedule, seed: int, checkpoint: Path | None = None
+    rows: np.ndarray,
+    schedule: Schedule,
+    seed: int,
+    start: bytes | None = None,
+    checkpoint: Path | None = None,
 ) -> bytes:
-    """The grader as ONNX. Absolute error makes it a median, which badly drawn references
-    do not drag down."""
+    """Fit the grader to the rows of `gather_evidence`, and return it as ONNX.
+
+    Absolute error makes it a median, which badly drawn references do not drag down. `start` is
+    an earlier grader to go on from, and `checkpoint` a file from which a run resumes.
+    """
     torch.manual_seed(seed)
     grader, table = Grader(rows[:, :EVIDENCE]), training.to_tensor(rows)
+    if start:
+        grader.load_state_dict(initialisers(onnx.load_from_string(start)))
 
     def batch_loss(batch: training.Batch) -> Tensor:
         drawn = table[batch.indices]
@@ -88,7 +100,7 @@ def train_grader(
         label="grader",
         checkpoint=checkpoint,
     )
-    return training.export(grader, rows[:1, :EVIDENCE])
+    return training.export(grader, rows[:1, :EVIDENCE], fold=False)
 
 
 def _views(

@@ -17,7 +17,8 @@ class Compact(Options):
 class CompactOptions(Options):
     design: Compact
     first: Schedule  # on the training set alone
-    second: Schedule  # then on every set
+    second: Schedule  # then on every set that has masks
+    third: Schedule | None = None  # then on the unlabelled films too, with the second's labels
 
 
 class GraderOptions(Options):

@@ -1,20 +1,36 @@
-"""Labels that the published masks lack: `visible` lungs where those are wrong or absent, and
-which lung is which."""
+"""Model-made labels for what the published masks lack or have wrong, and which lung is which."""
 
 import cv2
 import numpy as np
 
 from lunglab.images.grey import to_bytes
-from lunglab.images.masks import components, fill_holes, grow
+from lunglab.images.masks import components, fill_holes, grow, largest
 from lunglab.metrics import iou
 
 UNSURE = 127  # a pixel that teaches nothing
+MODEL_LABELLED = 0.5  # the weight of such a mask, where a drawn one has 1
 # Across a row of a whole lung, from the spine at 0 to the ribs at 1.
 _HEART_SURELY_WITHIN, _HEART_NEVER_BEYOND = 0.25, (0.45, 0.8)  # the right lung, and the left
 
 
+def completed(drawn: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A film's masks to learn from, and their weights.
+
+    Both arguments are 8-bit (structure, row, column), and empty where there is no mask: `drawn`
+    is what was published, and `seen` is a network's view.
+    """
+    seen = np.stack([_tidied(mask, pieces) for mask, pieces in zip(seen, (2, 2, 1), strict=True)])
+    known = drawn.any((1, 2))
+    masks = np.where(known[:, None, None], drawn, seen)
+    visible, whole, heart = drawn
+    if known.any() and not heart.any():  # lungs that were drawn around a heart need no correction
+        masks[0] = visible_label(visible, whole, seen[0])
+    weights = np.where(known, 1, MODEL_LABELLED) * masks.any((1, 2))
+    return masks, weights.astype(np.float32)
+
+
 def visible_label(visible: np.ndarray, whole: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The `visible` mask to learn from, given a film's two masks and a first network's.
+    """The `visible` mask to learn from, given a film's two masks and a network's.
 
     A published mask far from the network's (most include the heart) is replaced. A film with
     only a `whole` mask gains one; otherwise the conventions could be told apart by scanner.
@@ -48,6 +64,12 @@ def picture_right(mask: np.ndarray) -> np.ndarray:
     width = mask.shape[1]  # the lungs touch: part them where they are thinnest
     parting = width // 3 + mask.sum(0)[width // 3 : -width // 3].argmin()
     return to_bytes(np.broadcast_to(np.arange(width) > parting, mask.shape))
+
+
+def _tidied(mask: np.ndarray, pieces: int) -> np.ndarray:
+    """An 8-bit mask without stray islands or holes, and with its soft edge."""
+    kept = fill_holes(largest(mask > 127, pieces))
+    return np.where(grow(kept, -2), 255, mask * grow(kept, 2)).astype(np.uint8)
 
 
 def _across(lung: np.ndarray) -> np.ndarray:

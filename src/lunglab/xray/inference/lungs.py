@@ -1,0 +1,147 @@
+"""What `lunglab.segment` returns."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+
+from lunglab.images.geometry import Box, resize
+from lunglab.xray.inference.prediction import Prediction
+from lunglab.xray.inference.widths import Width, cardiothoracic_widths
+
+Status = Literal["accepted", "review", "refused"]
+Point = tuple[float, float]
+ZONES = ("upper", "middle", "lower")
+
+
+@dataclass(frozen=True)
+class Lungs:
+    """The lungs and the heart of one film. Each part is computed when it is first asked for.
+
+    Masks are bool arrays of the film's size. Left and right are the patient's. Every part is
+    None if the film was refused.
+
+    Attributes:
+        status: "accepted", "review" (look at the mask before using it) or "refused".
+        reason: Why, and anything else that a reader of the result should know.
+        predicted_iou: The IoU that the mask is expected to have with a careful outline.
+        picture: The film's pixels, as they were read.
+        model: The name of the model that made the result.
+    """
+
+    status: Status
+    reason: str
+    predicted_iou: float
+    picture: np.ndarray = field(repr=False)
+    prediction: Prediction | None = field(default=None, repr=False)
+    model: str = ""
+
+    @cached_property
+    def mask(self) -> np.ndarray | None:
+        """Both lungs."""
+        return self.prediction.mask_at(self.picture.shape) if self.prediction else None
+
+    @cached_property
+    def left(self) -> np.ndarray | None:
+        """The patient's left lung, which is on the right of an upright film."""
+        if self.prediction is None or self.mask is None:
+            return None
+        return self.mask & self.prediction.left_side_at(self.picture.shape)
+
+    @cached_property
+    def right(self) -> np.ndarray | None:
+        """The patient's right lung."""
+        return None if self.mask is None or self.left is None else self.mask ^ self.left
+
+    @cached_property
+    def heart(self) -> np.ndarray | None:
+        """The heart, or None if the model found none. It overlaps only the `whole` lungs."""
+        if self.prediction is None or self.mask is None or not self.prediction.heart.any():
+            return None
+        heart = self.prediction.heart_at(self.picture.shape)
+        return heart & ~self.mask if self.prediction.extent == "visible" else heart
+
+    @property
+    def ctr(self) -> float | None:
+        """The cardiothoracic ratio: the heart's width over that of both lungs together."""
+        found = self._widths
+        return found["heart"].length / found["chest"].length if found else None
+
+    @property
+    def widths(self) -> dict[str, tuple[Point, Point]] | None:
+        """The ratio's two lines, `heart` and `chest`: each the (x, y) of its ends, in pixels."""
+        if not self._widths:
+            return None
+        return {
+            name: (self._pixel(start, level), self._pixel(end, level))
+            for name, (start, end, level) in self._widths.items()
+        }
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """One 8-bit map: 1 in the right lung, 2 in the left, 3 in the rest of the heart, else 0."""
+        if self.mask is None or self.left is None:
+            return None
+        labels = self.mask.view(np.uint8) + self.left.view(np.uint8)
+        if self.heart is not None:
+            labels[self.heart & ~self.mask] = 3
+        return labels
+
+    @cached_property
+    def boxes(self) -> dict[str, tuple[int, int, int, int]] | None:
+        """(top, left, bottom, right) of each lung found, so that `[top:bottom, left:right]` holds
+        it. The keys are `right` and `left`."""
+        if self.right is None or self.left is None:
+            return None
+        found = {"right": _bounds(self.right), "left": _bounds(self.left)}
+        return {side: box for side, box in found.items() if box[2]}
+
+    @cached_property
+    def zones(self) -> dict[str, int] | None:
+        """The pixels in each third of each lung's height, from `right_upper` to `left_lower`."""
+        if self.prediction is None or self.boxes is None:
+            return None
+        areas = {}
+        for side in "right", "left":
+            top, left, bottom, right = self.boxes.get(side, (0, 0, 0, 0))
+            lung = self.prediction.pose.upright(getattr(self, side)[top:bottom, left:right])
+            for zone, third in zip(ZONES, np.array_split(lung, 3), strict=True):
+                areas[f"{side}_{zone}"] = int(np.count_nonzero(third))
+        return areas
+
+    @property
+    def crop(self) -> np.ndarray | None:
+        """The film's pixels in the box around both lungs, with a margin of 5% on each side."""
+        return None if self.mask is None else Box.around(self.mask, 0.05).crop(self.picture)
+
+    def shrunk(self, side: int) -> Self:
+        """The same result on a picture of at most `side` pixels a side, which is quick to draw."""
+        scale = min(1, side / max(self.picture.shape))
+        shape = tuple(max(1, round(length * scale)) for length in self.picture.shape)
+        return replace(self, picture=resize(self.picture, shape))
+
+    @cached_property
+    def _widths(self) -> dict[str, Width] | None:
+        return cardiothoracic_widths(self.prediction) if self.prediction else None
+
+    def _pixel(self, x: float, y: float) -> Point:
+        assert self.prediction is not None
+        x, y = self.prediction.pose.point_as_it_lies(x, y)
+        top, left, bottom, right = self.prediction.box.pixels(self.picture.shape)
+        return left + x * (right - left), top + y * (bottom - top)
+
+    def _repr_html_(self) -> str:
+        from lunglab.report.pictures import Gallery, outlined
+
+        small = self.shrunk(512)
+        ratio = "" if self.ctr is None else f", cardiothoracic ratio {self.ctr:.2f}"
+        caption = f"{self.status}, predicted IoU {self.predicted_iou:.3f}{ratio}. {self.reason}"
+        picture = outlined(small.picture, small.mask, side=384)
+        return Gallery([(picture, caption)], f"Model: {self.model}.")._repr_html_()
+
+
+def _bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return top, left, top + height, left + width
