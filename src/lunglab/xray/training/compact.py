@@ -1,27 +1,30 @@
 """Training the compact network, and letting it label films for its next stage."""
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.data import DataLoader
 
 from lunglab import training
-from lunglab.images.grey import to_bytes
-from lunglab.metrics import iou, mean
 from lunglab.progress import progress
+from lunglab.runtime import cores
 from lunglab.schedule import Schedule, Trained
 from lunglab.xray.inference import outputs
-from lunglab.xray.training.examples import Examples
+from lunglab.xray.training.examples import Batches, Example, Examples
 from lunglab.xray.training.network import CompactNetwork
 from lunglab.xray.training.options import Compact
 from lunglab.xray.training.pseudo_labels import UNSURE, completed
 from lunglab.xray.training.training_set import TrainingSet
 
 _FLOOR = 0.002
+_AT_ONCE = 8  # films in one pass
 _STEADY = 0.85  # the IoU between passes under which an unlabelled film stays unlabelled
 
 
@@ -50,10 +53,12 @@ def train_compact(
     if start:
         training.restore(network, start)
     examples = Examples(films)
+    batches, ahead = Batches(examples, schedule, design.side, seed), None
 
     def batch_loss(batch: training.Batch) -> Tensor:
-        drawn = examples.batch(batch.indices, schedule.side_at(design.side, batch.done), batch.rng)
-        images, targets, weights, truth = map(training.to_tensor, drawn)
+        nonlocal ahead
+        ahead = ahead or _drawn_ahead(batches, round(batch.done * len(batches)))
+        images, targets, weights, truth = map(training.to_tensor, next(ahead))
         maps, attributes = network(images)
         loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
         return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
@@ -80,27 +85,35 @@ def pseudo_label(
     once it knows more than `visible`, and only if its passes agree.
     """
     network = training.restore(CompactNetwork(design), weights)
+    unlearned = ~np.isin(outputs.STRUCTURES, structures)
+    wanted = (films.table.kind == "frontal") & (films.weights.any(1) | (structures != ["visible"]))
+    labelled = {}
+    with ThreadPoolExecutor(cores()) as pool:
+        for chunk in progress(_chunks(np.flatnonzero(wanted)), "labelling"):
+            views, agreement = _averaged_passes(network, films.images[chunk], design.side)
+            views[:, unlearned] = 0
+            for film, seen, steady in zip(chunk, views, agreement > _STEADY, strict=True):
+                if steady or films.weights[film].any():
+                    labelled[film] = pool.submit(completed, films.masks[film], seen)
     masks, counts = films.masks.copy(), films.weights.copy()
-    wanted = (films.table.kind == "frontal") & (counts.any(1) | (structures != ["visible"]))
-    for film in progress(np.flatnonzero(wanted), "labelling"):
-        pair = np.stack([films.images[film], films.images[film, :, ::-1]])
-        views = [network.logits(pair, design.side + more) for more in (0, 32)]
-        passes = [logits for plain, mirrored in views for logits in (plain, mirrored[..., ::-1])]
-        if counts[film].any() or iou(passes[0][0] > 0, passes[-1][0] > 0) > _STEADY:
-            seen = to_bytes(expit(3 * np.mean(passes, 0)))  # sharpened, as a drawn mask is
-            seen[~np.isin(outputs.STRUCTURES, structures)] = 0
-            masks[film], counts[film] = completed(masks[film], seen)
+    for film, labels in labelled.items():
+        masks[film], counts[film] = labels.result()
     return replace(films, masks=masks, weights=counts)
+
+
+def overlaps(network: CompactNetwork, films: TrainingSet, side: int) -> np.ndarray:
+    """(film, structure): the IoU of one pass with each mask, and NaN where there is none."""
+    found = np.full(films.weights.shape, np.nan)
+    for chunk in _chunks(np.flatnonzero(films.weights.any(1))):
+        masks = network.logits(films.images[chunk], side) > 0
+        truth = training.to_tensor(films.masks[chunk]) > 0.5
+        found[chunk] = training.soft_iou(masks.float(), truth.float()).cpu().numpy()
+    return np.where(films.weights, found, np.nan)
 
 
 def lung_iou(network: CompactNetwork, films: TrainingSet, side: int) -> float:
     """The mean IoU of one pass with each of the films' lung masks."""
-    return mean(
-        [
-            iou(network.logits(films.images[[film]], side)[0, k] > 0, films.masks[film, k] > 127)
-            for film, k in np.argwhere(films.weights[:, : len(outputs.EXTENTS)])
-        ]
-    )
+    return float(np.nanmean(overlaps(network, films, side)[:, : outputs.HEART]))
 
 
 def map_loss(
@@ -122,6 +135,40 @@ def map_loss(
         maps[:, outputs.SIDE], targets[:, outputs.SIDE], lungs
     )
     return outlines + 0.3 * sides, training.soft_iou((found > 0.5).float(), truth)
+
+
+def _drawn_ahead(batches: Batches, first: int) -> Iterator[Example]:
+    """A GPU learns faster than one core can augment, so there every other core draws batches."""
+    workers = cores() - 1 if training.device().type == "cuda" else 0
+    loader: DataLoader = DataLoader(
+        batches,  # type: ignore[arg-type]
+        batch_size=None,
+        sampler=range(first, len(batches)),
+        num_workers=workers,
+        collate_fn=Example._make,
+        pin_memory=bool(workers),
+        worker_init_fn=_on_one_thread,
+    )
+    yield from loader
+
+
+def _on_one_thread(_: int) -> None:
+    cv2.setNumThreads(0)
+
+
+def _chunks(films: np.ndarray) -> list[np.ndarray]:
+    return [films[start : start + _AT_ONCE] for start in range(0, len(films), _AT_ONCE)]
+
+
+def _averaged_passes(
+    network: CompactNetwork, images: np.ndarray, side: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """8-bit maps of each film, and the IoU between its two most different passes."""
+    plain = [network.logits(images, side + more) for more in (0, 32)]
+    mirrored = [network.logits(images[..., ::-1], side + more).flip(-1) for more in (0, 32)]
+    seen = (3 * torch.stack(plain + mirrored).mean(0)).sigmoid()  # sharpened, as a drawn mask is
+    agreement = training.soft_iou((plain[0][:, 0] > 0).float(), (mirrored[1][:, 0] > 0).float())
+    return (255 * seen).round().byte().cpu().numpy(), agreement.cpu().numpy()
 
 
 def _attribute_loss(attributes: Tensor, truth: Tensor, achieved: Tensor, weights: Tensor) -> Tensor:

@@ -1,12 +1,15 @@
 """Drawing the compact network's training examples: augmented films, and pictures to refuse."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from lunglab.images.geometry import resize
-from lunglab.images.masks import grow
+from lunglab.images.grey import to_bytes
+from lunglab.images.masks import inner
+from lunglab.schedule import Schedule
 from lunglab.xray import augment
 from lunglab.xray.inference import outputs
 from lunglab.xray.inference.prediction import cut_off
@@ -22,7 +25,7 @@ _HEART_REPEATS = 3  # films with a drawn heart are few
 class Example(NamedTuple):
     """One input of the network with its targets; or a batch of them, along a first axis."""
 
-    image: np.ndarray  # (1, side, side), in 0..1
+    image: np.ndarray  # (1, side, side), 8-bit
     maps: np.ndarray  # (map, side / 2, side / 2), 8-bit
     weights: np.ndarray  # (structure,): how much each map counts
     attributes: np.ndarray  # kind, turns, inverted, mirrored, cut off, montage
@@ -45,11 +48,6 @@ class Examples:
     def __len__(self) -> int:
         return len(self._epoch)
 
-    def batch(self, indices: np.ndarray, side: int, rng: Generator) -> Example:
-        """The examples at these positions in the epoch, `side` pixels a side."""
-        drawn = [self.draw(index, side, rng) for index in indices]
-        return Example(*map(np.stack, zip(*drawn, strict=True)))
-
     def draw(self, index: int, side: int, rng: Generator) -> Example:
         """One example. Its image may be turned, and its maps never are."""
         film = self._epoch[index]
@@ -68,14 +66,14 @@ class Examples:
         planes, inside = augment.warp(planes, side, rng, zoom=zoom, tilt=tilt, bend=bend)
         lungs = _lungs(planes)
         image = augment.vary_appearance(planes[..., 0].copy(), lungs, inside, rng)
-        maps = resize(planes, (side // 2, side // 2))[..., 1:].transpose(2, 0, 1)
+        maps = resize(planes[..., 1:], (side // 2, side // 2)).transpose(2, 0, 1)
 
         mirrored, inverted = rng.random() < 0.35, rng.random() < 0.07
         turns = int(rng.integers(1, 4)) if rng.random() < 0.07 else 0
         if mirrored:
             image, maps = image[:, ::-1], maps[..., ::-1]
             maps[outputs.SIDE] = 255 - maps[outputs.SIDE]
-        image = np.rot90(1 - image if inverted else image, turns)
+        image = to_bytes(np.rot90(1 - image if inverted else image, turns))
         cut = cut_off(_contact(lungs > 127, inside), np.count_nonzero(lungs > 127))
         attributes = [outputs.KINDS.index(kind), turns, inverted, mirrored, cut, montage]
         # A turned film is only recognised here; the cascade turns it back before segmenting it.
@@ -98,10 +96,35 @@ class Examples:
         return self._films.images[rng.choice(self._of_kind[kind])]
 
 
+@dataclass(frozen=True)
+class Batches:
+    """The batch of each training step. It follows from the step alone, so any process can draw it."""
+
+    examples: Examples
+    schedule: Schedule
+    side: int
+    seed: int
+
+    @property
+    def size(self) -> int:
+        return min(self.schedule.batch, len(self.examples))
+
+    def __len__(self) -> int:
+        return len(self.examples) // self.size * self.schedule.epochs
+
+    def __getitem__(self, step: int) -> Example:
+        epoch, position = divmod(step, len(self.examples) // self.size)
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples))
+        rng = np.random.default_rng([self.seed, epoch, position + 1])
+        side = self.schedule.side_at(self.side, step / len(self))
+        chosen = order[position * self.size :][: self.size]
+        drawn = [self.examples.draw(index, side, rng) for index in chosen]
+        return Example(*map(np.stack, zip(*drawn, strict=True)))
+
+
 def _contact(lungs: np.ndarray, inside: np.ndarray) -> float:
     """The length, in pixels, along which the lungs meet the edge of the film."""
-    rim = inside & ~grow(np.pad(inside, 1), -2)[1:-1, 1:-1]
-    return np.count_nonzero(lungs & rim) / 2
+    return np.count_nonzero(lungs & inside & ~inner(inside, 2)) / 2
 
 
 def _lungs(planes: np.ndarray) -> np.ndarray:

@@ -19,14 +19,14 @@ class CompactNetwork(nn.Module):
     It takes (film, 1, side, side) in 0..1, and gives the two outputs that `outputs` lays out.
     """
 
-    prefers_float32 = True  # depthwise convolutions are slower in bfloat16
-
     def __init__(self, design: Compact, pretrained: bool = False) -> None:
         super().__init__()
+        # On a processor, depthwise convolutions are slower in bfloat16.
+        self.prefers_float32 = training.device().type == "cpu"
         self.encoder = training.timm_network(
-            design.encoder, pretrained, features_only=True, in_chans=1, out_indices=(1, 2, 3, 4)
+            design.encoder, pretrained, features_only=True, in_chans=1
         )
-        *skips, deepest = self.encoder.feature_info.channels()
+        *skips, deepest = self.encoder.feature_info.channels()[-4:]
         widths = [4 * design.width, 3 * design.width, 3 * design.width // 2, design.width]
         self.squeeze = training.convolution(deepest, widths[0], size=1)
         self.decoder = nn.ModuleList(
@@ -39,23 +39,26 @@ class CompactNetwork(nn.Module):
             nn.PixelShuffle(2),
         )
         self.attributes = nn.Sequential(
-            nn.Linear(deepest, 128), nn.ReLU(), nn.Linear(128, outputs.ATTRIBUTES)
+            nn.LayerNorm(deepest),
+            nn.Linear(deepest, 128),
+            nn.ReLU(),
+            nn.Linear(128, outputs.ATTRIBUTES),
         )
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        *skips, deepest = self.encoder((image - 0.5) * 4)
+        *skips, deepest = self.encoder((image - 0.5) * 4)[-4:]
         features = self.squeeze(deepest)
         for block, skip in zip(self.decoder, skips[::-1], strict=True):
             features = functional.interpolate(features, scale_factor=2)
             features = block(torch.cat([features, skip], 1))
-        return self.maps(features), self.attributes(deepest.mean((2, 3)))
+        return self.maps(features).float(), self.attributes(deepest.mean((2, 3))).float()
 
     @torch.no_grad()
-    def logits(self, images: np.ndarray, side: int) -> np.ndarray:
-        """One pass at `side` over a few 8-bit images: (film, structure, row, column), their size."""
+    def logits(self, images: np.ndarray, side: int) -> Tensor:
+        """One pass at `side` over 8-bit images: (film, structure, row, column), at their size."""
         inputs = training.to_tensor(np.stack([resize(x, (side, side)) for x in images])[:, None])
         maps = self(inputs)[0][:, : outputs.SIDE]
-        return functional.interpolate(maps, images.shape[1:], mode="bilinear").cpu().numpy()
+        return functional.interpolate(maps, images.shape[1:], mode="bilinear")
 
 
 def export_compact(design: Compact, weights: bytes, structures: list[str]) -> bytes:

@@ -32,13 +32,15 @@ def completed(drawn: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def visible_label(visible: np.ndarray, whole: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The `visible` mask to learn from, given a film's two masks and a network's.
 
-    A published mask far from the network's (most include the heart) is replaced. A film with
-    only a `whole` mask gains one; otherwise the conventions could be told apart by scanner.
+    A published mask far from the network's (most include the heart) is replaced, and any other is
+    softened where the two differ. A film with only a `whole` mask gains a `visible` one; otherwise
+    the conventions could be told apart by scanner.
     The network stops at diseased lung, so it is overruled where the heart cannot lie, and if it
     erred there, what it left out beside the heart is unsure.
     """
     if visible.any():
-        return seen if iou(visible > 127, seen > 127) < 0.86 else visible
+        far_off = iou(visible > 127, seen > 127) < 0.89
+        return seen if far_off else cv2.addWeighted(visible, 0.6, seen, 0.4, 0)
     lungs, found = whole > 127, fill_holes(seen > 127)
     if not lungs.any():
         return visible
