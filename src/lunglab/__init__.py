@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lunglab.ct.inference.outliner import outline_lesion
     from lunglab.study.results.finished import open_study
-    from lunglab.xray.inference.api import grade, segment
+    from lunglab.xray.inference.api import detect_tb, grade, segment
 
 __version__ = "0.1.1"
-__all__ = ["grade", "open_study", "outline_lesion", "segment"]
+__all__ = ["detect_tb", "grade", "open_study", "outline_lesion", "segment"]
 
 _HOMES = {
+    "detect_tb": "xray.inference.api",
     "grade": "xray.inference.api",
     "open_study": "study.results.finished",
     "outline_lesion": "ct.inference.outliner",

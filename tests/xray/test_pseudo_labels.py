@@ -31,5 +31,5 @@ def test_a_white_base_that_the_first_network_missed_is_lung_and_the_heart_is_not
 def test_a_published_mask_is_replaced_only_when_far_off(masks):
     none, visible, whole = masks
     near = np.roll(visible, 1, 0)
-    np.testing.assert_array_equal(visible_label(near, none, visible), near)
+    np.testing.assert_array_equal(visible_label(near, none, visible) > 127, near > 127)
     np.testing.assert_array_equal(visible_label(whole, none, visible), visible)

@@ -77,7 +77,9 @@ def montage(pictures: list[np.ndarray], rng: Generator) -> np.ndarray:
     rows, columns = rng.choice([(1, 2), (2, 1), (2, 2), (1, 3)], p=[0.5, 0.25, 0.15, 0.1])
     side, shade = len(pictures[0]), rng.choice([0, 255])
     gap = int(rng.choice([0, rng.uniform(0, 0.06)]) * side)
-    tiles = [np.pad(pictures[i], gap, constant_values=shade) for i in rng.permutation(rows * columns)]
+    tiles = [
+        np.pad(pictures[i], gap, constant_values=shade) for i in rng.permutation(rows * columns)
+    ]
     grid = np.block([tiles[row * columns : (row + 1) * columns] for row in range(rows)])
     return resize(grid, (side, side))
 

@@ -44,6 +44,13 @@ class Lungs:
         return self.prediction.mask_at(self.picture.shape) if self.prediction else None
 
     @cached_property
+    def probability(self) -> np.ndarray | None:
+        """float32: each pixel's probability of being lung, before the mask is tidied."""
+        if self.prediction is None:
+            return None
+        return self.prediction.box.paste(self.prediction.probability, self.picture.shape)
+
+    @cached_property
     def left(self) -> np.ndarray | None:
         """The patient's left lung, which is on the right of an upright film."""
         if self.prediction is None or self.mask is None:

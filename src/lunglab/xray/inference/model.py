@@ -41,7 +41,7 @@ class LungModel:
         name: str = "this study's",
         synthetic: bool = False,
     ) -> None:
-        self._segmenter, self._grader = Session(segmenter, threads), Session(grader)
+        self.segmenter, self._grader = Session(segmenter, threads), Session(grader)
         self.name, self.synthetic = name, synthetic
 
     @staticmethod
@@ -57,10 +57,10 @@ class LungModel:
 
     @property
     def has_heart(self) -> bool:
-        return self._segmenter.metadata.get("heart") == "yes"
+        return self.segmenter.metadata.get("heart") == "yes"
 
     def require_extent(self, extent: str) -> None:
-        if extent not in (known := self._segmenter.metadata["extents"].split()):
+        if extent not in (known := self.segmenter.metadata["extents"].split()):
             raise ValueError(f"This model gives the extent {' or '.join(known)}, not {extent!r}.")
 
     def segment(self, film: Scan | np.ndarray, extent: str = "visible") -> Lungs:
@@ -94,14 +94,14 @@ class LungModel:
     def _predict(
         self, picture: np.ndarray, extent: str, header: Pose | None
     ) -> tuple[Prediction, float]:
-        prediction = passes.predict_upright(self._segmenter, picture, extent, header)
+        prediction = passes.predict_upright(self.segmenter, picture, extent, header)
         grade = self._grade(prediction)
         if grade < TRY_POSES_BELOW and not verdict.refusal(prediction):
-            other = passes.best_pose(self._segmenter, picture, prediction)
+            other = passes.best_pose(self.segmenter, picture, prediction)
             prediction = max(prediction, other, key=self._grade)
         odd = prediction.frontal < verdict.SURE_ABOVE or prediction.mirrored > 0.02
         if odd or grade < TRY_HARDER_BELOW[extent]:
-            prediction = passes.predict_augmented(self._segmenter, picture, prediction)
+            prediction = passes.predict_augmented(self.segmenter, picture, prediction)
             grade = self._grade(prediction)
         return prediction, grade
 

@@ -116,7 +116,7 @@ class Prediction:
         return self.box.paste(np.clip(logits * 16 + 128, 0, 255).astype(np.uint8), shape) > 127
 
     @cached_property
-    def _probability(self) -> np.ndarray:
+    def probability(self) -> np.ndarray:
         return _sigmoid(self.logits)
 
     @cached_property
@@ -128,8 +128,8 @@ class Prediction:
         return self.logits > 2, self.logits > -2
 
     def _agreement(self, mask: np.ndarray, beyond: float) -> list[float]:
-        area, expected = np.count_nonzero(mask) + beyond, float(self._probability.sum())
-        shared = float(self._probability[mask].sum())
+        area, expected = np.count_nonzero(mask) + beyond, float(self.probability.sum())
+        shared = float(self.probability[mask].sum())
         return [
             shared / (area + expected - shared + 1),  # the expected IoU, which the grader corrects
             shared / (area + 1),

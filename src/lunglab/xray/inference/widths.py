@@ -42,7 +42,8 @@ def width(logits: np.ndarray) -> Width:
     inside = np.flatnonzero(profile > 0)
     first, last = inside[0], inside[-1]
     before, after = (
-        profile[end] / (profile[end] - profile[end + step]) for end, step in ((first, -1), (last, 1))
+        profile[end] / (profile[end] - profile[end + step])
+        for end, step in ((first, -1), (last, 1))
     )
     rows, columns = logits.shape
     start, end = np.clip([first - 0.5 - before, last - 0.5 + after], 0, columns) / columns

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -109,6 +110,15 @@ def overlaps(network: CompactNetwork, films: TrainingSet, side: int) -> np.ndarr
         truth = training.to_tensor(films.masks[chunk]) > 0.5
         found[chunk] = training.soft_iou(masks.float(), truth.float()).cpu().numpy()
     return np.where(films.weights, found, np.nan)
+
+
+def mean_overlaps(
+    films: TrainingSet, design: Compact, weights: bytes, structures: list[str]
+) -> pd.Series:
+    """A trained network's mean IoU for each set and each of these structures that it has."""
+    found = overlaps(training.restore(CompactNetwork(design), weights), films, design.side)
+    table = pd.DataFrame(found, columns=pd.Index(outputs.STRUCTURES, name="structure"))
+    return table[structures].groupby(films.table.dataset).mean().unstack().swaplevel().dropna()
 
 
 def lung_iou(network: CompactNetwork, films: TrainingSet, side: int) -> float:

@@ -4,15 +4,26 @@ import numpy as np
 import pandas as pd
 
 from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.splits import lot
+from lunglab.images.geometry import content_box
 from lunglab.metrics import iou, overlap_scores
 from lunglab.runtime import cores
 from lunglab.xray.films import Films
+from lunglab.xray.inference import passes
+from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
+from lunglab.xray.inference.pose import Pose
 from lunglab.xray.paper.fusion import Maps
 from lunglab.xray.scoring import each_case, reference_mask
 from lunglab.xray.training import damage
 
 Model = tuple[bytes, bytes]  # the segmenter and its grader, as ONNX
+
+
+def sampled(datasets: list[Dataset], most: int) -> list[Dataset]:
+    """At most so many cases of each set, drawn by their names; all of them if `most` is 0."""
+    ranks = [lot(dataset.cases.id).argsort().argsort() for dataset in datasets]
+    return [d.where(rank < (most or len(d))) for d, rank in zip(datasets, ranks, strict=True)]
 
 
 def grade_maps(datasets: list[Dataset], films: Films, maps: Maps, model: Model) -> pd.DataFrame:
@@ -29,7 +40,8 @@ def grade_maps(datasets: list[Dataset], films: Films, maps: Maps, model: Model) 
 def grade_damaged(
     datasets: list[Dataset], model: Model, seed: int, copies: int = 6
 ) -> pd.DataFrame:
-    """True and predicted IoU of damaged copies of each reference mask."""
+    """Damaged copies of each reference mask: `iou`, `predicted_iou`, and `expected_iou`, which is
+    the grade before the grader has corrected it."""
     lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
     for case, dataset, index in each_case(datasets):
         lungs, reference = (
@@ -37,8 +49,9 @@ def grade_damaged(
             reference_mask(dataset, index),
         )
         for mask in (damage.damaged(reference, rng) for _ in range(copies)):
-            grade = lung_model.grade(lungs, mask)
-            rows.append(case | {"iou": iou(mask, reference), "predicted_iou": grade})
+            expected = float(lungs.prediction.evidence(mask)[0]) if lungs.prediction else 0.0
+            grades = {"predicted_iou": lung_model.grade(lungs, mask), "expected_iou": expected}
+            rows.append(case | {"iou": iou(mask, reference)} | grades)
     return pd.DataFrame(rows)
 
 
@@ -50,7 +63,7 @@ def score_model(datasets: list[Dataset], model: Model, extent: str) -> pd.DataFr
     lung_model, rows = LungModel(*model, cores()), []
     for case, dataset, index in each_case(datasets):
         lungs, reference = lung_model.segment(dataset.scan(index), extent), dataset.mask(index)
-        row = case | {"status": lungs.status, "predicted_iou": lungs.predicted_iou}
+        row = case | _verdict(lungs) | {"predicted_iou": lungs.predicted_iou}
         if reference is not None:
             row |= overlap_scores(_or_empty(lungs.mask, reference), reference)
         rows.append(row | {"reason": lungs.reason})
@@ -81,12 +94,15 @@ def score_unfit(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFram
         other = dataset.picture(index - 1 if index else len(dataset) - 1)
         for way in damage.UNFIT:
             status = lung_model.segment(damage.unfit(*film, other, way, rng)).status
-            rows.append(case | {"spoil": way, "status": status})
+            rows.append(
+                case | {"spoil": way, "status": status, "unfit_accepted": status == "accepted"}
+            )
     return pd.DataFrame(rows)
 
 
 def score_spoiled(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFrame:
-    """The cascade on each film, spoiled in every way: its `spoil`, `status` and `iou`."""
+    """The cascade on each film, spoiled in every way: its `spoil`, `status` and `iou`, and
+    `iou_one_pass`, which is without the cascade."""
     lung_model, rng, rows = LungModel(*model, cores()), np.random.default_rng(seed), []
     for case, dataset, index in each_case(datasets):
         original = dataset.picture(index), reference_mask(dataset, index)
@@ -94,8 +110,20 @@ def score_spoiled(datasets: list[Dataset], model: Model, seed: int) -> pd.DataFr
             picture, reference = damage.spoiled(*original, way, rng)
             lungs = lung_model.segment(picture)
             overlap = iou(_or_empty(lungs.mask, reference), reference)
-            rows.append(case | {"spoil": way, "status": lungs.status, "iou": overlap})
+            once = passes.predict(
+                lung_model.segmenter, picture, "visible", content_box(picture), Pose()
+            )
+            found = {
+                "iou": overlap,
+                "iou_one_pass": iou(once.mask_at(picture.shape), reference),
+                "spoiled_accepted_bad": lungs.status == "accepted" and overlap < 0.85,
+            }
+            rows.append(case | {"spoil": way} | _verdict(lungs) | found)
     return pd.DataFrame(rows)
+
+
+def _verdict(lungs: Lungs) -> dict:
+    return {"status": lungs.status, "accepted": lungs.status == "accepted"}
 
 
 def _or_empty(mask: np.ndarray | None, like: np.ndarray) -> np.ndarray:

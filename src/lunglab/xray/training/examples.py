@@ -30,6 +30,11 @@ class Example(NamedTuple):
     weights: np.ndarray  # (structure,): how much each map counts
     attributes: np.ndarray  # kind, turns, inverted, mirrored, cut off, montage
 
+    @property
+    def lungs(self) -> np.ndarray:
+        """The visible lungs of one example, turned as its image is."""
+        return np.rot90(self.maps[0] > 127, int(self.attributes[1]))
+
 
 class Examples:
     """An epoch of a training set: each film that has a mask, augmented anew whenever it is drawn.
@@ -98,7 +103,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Batches:
-    """The batch of each training step. It follows from the step alone, so any process can draw it."""
+    """Each training step's batch. It follows from the step alone, so any worker can draw it."""
 
     examples: Examples
     schedule: Schedule

@@ -31,4 +31,5 @@ class CompactOptions(Options):
 
 class GraderOptions(Options):
     views: int = Field(ge=1)
+    stress_films: int = Field(default=0, ge=0)  # of each test set, to spoil and damage; 0 is all
     schedule: Schedule

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import onnx
+import pandas as pd
 from numpy.random import Generator
 
 from lunglab import training
@@ -64,6 +65,13 @@ def disguised(grey: np.ndarray, rng: Generator) -> np.ndarray:
     for scale in len(grey) / 300, len(grey) / 30:  # edge enhancement, and evening out large areas
         grey = grey + rng.uniform(-0.6, 0.8) * (grey - cv2.GaussianBlur(grey, (0, 0), scale))
     return grey + rng.uniform(0, 0.015) * rng.standard_normal(grey.shape, np.float32)
+
+
+def operating_points(cases: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """Each set's `sensitivity` and `specificity`, from its cases' `label` and `score`."""
+    right = (cases.score >= threshold) == cases.label
+    shares = {"sensitivity": right.where(cases.label), "specificity": right.where(~cases.label)}
+    return pd.DataFrame(shares).astype(float).groupby(cases.dataset, sort=False).mean()
 
 
 def with_probe(network: bytes, probe: Probe) -> bytes:
