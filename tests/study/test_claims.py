@@ -1,51 +1,130 @@
+"""The verdict rule, and the studies that may pass no verdict."""
+
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from lunglab.metrics import Interval
-from lunglab.study.results.claims import estimate, verdict
-from lunglab.study.results.summary import mask_effects, trials_done
+from lunglab.metrics import Interval, t_interval
+from lunglab.study.results import claims, departures, opening, scores
+from lunglab.study.results.caveats import Caveats
+from lunglab.study.results.records import COLUMNS
+from lunglab.study.results.verdicts import Rule
+from lunglab.study.settings.loading import Study
+from lunglab.study.settings.schema import flatten
+
+NONE = Interval(np.nan, np.nan, np.nan)
 
 
-def test_a_paired_difference_is_narrow_where_patients_differ_widely():
-    films = pd.DataFrame({"id": range(50), "patient": range(50), "iou": np.linspace(0.2, 0.9, 50)})
-    cases = pd.concat(
-        films.assign(trial=trial, method=method, iou=films.iou + lead * trial).sample(
-            frac=1, random_state=len(method)
-        )
-        for trial in (1, 2, 3)
-        for method, lead in (("a", 0.01), ("bb", 0))
-    )
-    by_patient, by_trial = estimate(cases, "iou", "a", "bb")
-    assert by_patient == pytest.approx((0.02, 0.02, 0.02))
-    assert by_trial == pytest.approx((0.02, 0.02 - 0.02484, 0.02 + 0.02484), abs=1e-5)
+def between(low, high):
+    return Interval((low + high) / 2, low, high)
 
 
 @pytest.mark.parametrize(
-    ("interval", "word"),
+    ("rule", "low", "high", "word"),
     [
-        ((2, 1, 3), "held"),
-        ((1, -1, 3), "inconclusive"),
-        ((-1, -2, 0), "failed"),
-        ((np.nan,) * 3, "inconclusive"),
+        (Rule.of_gain(0.13), 0.001, 0.02, "held"),
+        (Rule.of_gain(0.13), -0.01, 0.06, "failed"),
+        (Rule.of_gain(0.13), -0.01, 0.07, "inconclusive"),
+        (Rule.of_gain(), 0, 0.009, "failed"),
+        (Rule.of_gain(), -0.1, 0.011, "inconclusive"),
+        (Rule.of_level(0.93), 0.921, 0.925, "held"),
+        (Rule.of_level(0.93), 0.91, 0.95, "inconclusive"),
+        (Rule.of_level(0.93), 0.5, 0.919, "failed"),
+        (Rule.of_gain(), np.nan, np.nan, "inconclusive"),
     ],
 )
-def test_the_rule(interval, word):
-    assert verdict(Interval(*interval), 0) == word
+def test_the_rule(rule, low, high, word):
+    assert rule.verdict(between(low, high), NONE, 1) == word
 
 
-def test_the_summary_says_when_some_experiments_have_fewer_trials():
-    rows = pd.DataFrame({"experiment": ["outline", "selector", "outline"], "trial": [1, 1, 2]})
-    said = [trials_done(rows[:count]) for count in (0, 2, 3)]
-    assert said == ["0 trials", "1 trial", "1 to 2 trials"]
+def test_from_three_trials_on_both_intervals_must_agree():
+    sure, unsure = between(0.1, 0.2), between(-0.1, 0.4)
+    said = [
+        Rule.of_gain().verdict(sure, *trials) for trials in [(unsure, 2), (unsure, 3), (NONE, 3)]
+    ]
+    assert said == ["held", "inconclusive", "held"]
 
 
-def test_the_summary_says_what_each_mask_does_for_tb():
-    films = pd.DataFrame({"dataset": "site", "trial": 1, "id": range(40), "patient": range(40)})
-    films["label"] = films.id % 2
-    scores = {"selector": 0.5, "aoae": films.label, "improved": films.label, "improved_no_mask": 0}
-    cases = pd.concat(films.assign(method=name, score=score) for name, score in scores.items())
-    [sentence] = mask_effects(cases)
-    assert "paper's detector's AUC by -0.500 (over patients -0.500 to -0.500)" in sentence
-    [sentence] = mask_effects(pd.concat([cases, cases.assign(trial=2)]))
-    assert "by +0.500 (over patients 0.500 to 0.500; over trials 0.500 to 0.500)" in sentence
+def test_what_would_settle_a_claim():
+    rule = Rule.of_gain(0.02)
+    # Half the interval takes four times the patients.
+    assert rule.needs(between(-0.051, 0.153), NONE, 101, 1) == "about 410 patients (now 101)"
+    # With a mean of 1 and a deviation of 1, t / sqrt(n) first falls under 1 at seven trials.
+    assert rule.needs(between(0.9, 1.1), t_interval([0, 1, 2]), 50, 3) == "about 7 trials (now 3)"
+    assert "too near" in Rule.of_level(0.91).needs(between(0.8, 1.0), NONE, 50, 1)
+
+
+def study(network_iou=0.95, head_learns=True, ct_set="rated_nodules", **changes):
+    """Made-up results in which selecting and XGBoost both win."""
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame({"id": range(200), "patient": range(200), "trial": 1, "accepted": True})
+    overlaps = {"selector": 0.95, "aoae": 0.8, "aote": 0.97, "best_single": 0.97}
+    films = [cases.assign(dataset="shenzhen", method="unet5", iou=network_iou)] + [
+        cases.assign(dataset="montgomery", method=method, iou=rng.normal(iou, 0.01, 200))
+        for method, iou in overlaps.items()
+    ]
+    cases = cases.assign(dataset=ct_set, label=cases.id % 2 == 0)
+    head = cases.label ^ (cases.id < 40) if head_learns else False
+    crops = [
+        cases.assign(method=method, score=1.0 * answers)
+        for method, answers in [("dense_tuned", head), ("xgboost_dense", cases.label)]
+    ]
+    tables = {"segmentation": pd.concat(films), "ct_malignant": pd.concat(crops)}
+    rows = scores.means("segmentation", tables["segmentation"], "iou").assign(trial=1)[COLUMNS]
+    empty = cases[:0].assign(method="")
+    results = SimpleNamespace(metrics=lambda: rows, cases=lambda name: tables.get(name, empty))
+    settings = flatten(Study.load("paper").settings.shareable()) | changes
+    caveats = Caveats(results, settings)
+    table = claims.judge(results, settings, caveats)
+    return table, table.groupby("paper").verdict.agg(list).to_dict(), caveats
+
+
+def test_claims_stand_apart_from_our_questions():
+    table, verdicts, caveats = study()
+    assert verdicts == {
+        "xray": ["held", "failed", "held", "not run", "not run"],
+        "ct": ["held", "not run", "not run"],
+        "": ["no"],
+    }
+    assert table.published.dropna().tolist() == [0.13, 0.13, 0.93, 0.02]
+    assert not caveats.sentences
+    assert opening.tally(table[table.paper == "xray"], caveats) == (
+        "Of 5 tests of its claims: 2 held, 1 failed, 2 not run."
+    )
+
+
+def test_slices_labelled_by_patient_give_the_ct_claim_no_verdict():
+    assert study(ct_set="iqoth")[1]["ct"] == ["not run"] * 3
+
+
+def test_phantoms_pass_no_verdict():
+    table, _, caveats = study(**{"data.phantoms": 18})
+    assert set(table.verdict) == {"no verdict", "not run"}
+    assert "phantoms" in opening.tally(table, caveats)
+
+
+def test_networks_that_did_not_learn_pass_no_verdict():
+    _, verdicts, caveats = study(network_iou=0.6)
+    assert (verdicts["xray"][:3], verdicts["ct"][0]) == (["no verdict"] * 3, "held")
+    assert "did not learn: the best has a validation IoU of 0.600" in caveats.sentences[0]
+    _, verdicts, caveats = study(head_learns=False)
+    assert (verdicts["xray"][0], verdicts["ct"][0]) == ("held", "no verdict")
+    assert not caveats.withhold("outline", "nodules")
+    assert study(0.6, head_learns=False)[2].withhold("outline", "nodules")
+
+
+def test_with_augmentation_the_x_ray_claims_become_our_questions():
+    _, verdicts, _ = study(**{"segmenters.augment": True})
+    assert "xray" not in verdicts
+    assert verdicts[""] == ["yes", "no", "yes", "no"]
+
+
+def test_a_smaller_study_says_what_was_cut_down():
+    paper = Study.load("paper")
+    assert departures.cut_down(paper.settings) == ""
+    assert departures.departures(paper.changed({"title": "Mine", "seed": 4}).settings).empty
+    smaller = paper.changed({"films.side": 128, "slices.folds": 2}).settings
+    assert "films of 128 pixels (256 at full size), 2 folds" in departures.cut_down(smaller)
+    assert departures.departures(smaller).setting.tolist() == ["films.side", "slices.folds"]

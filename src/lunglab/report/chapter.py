@@ -31,15 +31,32 @@ class Page:
         """Show a sentence that states a result."""
         self.add(parts.finding(text))
 
-    def table(self, name: str, table: pd.DataFrame, caption: str, folded: bool = False) -> None:
+    def note(self, text: str) -> None:
+        """Show a remark, in a caption's small type."""
+        self.add(parts.caption(text))
+
+    def section(self, heading: str, text: str = "") -> None:
+        """Show a heading and a paragraph, for a section that not every study has."""
+        self.add(parts.heading(heading) + (parts.paragraph(text) if text else ""))
+
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        folded: bool = False,
+        csv_only: Sequence[str] = (),
+    ) -> None:
         """Show a table that sorts, with links to `tables/NAME.csv` and `tables/NAME.tex`.
 
         The index is shown unless it only counts the rows. A cell may be a `metrics.Interval`.
-        A `folded` table opens with a click on its caption.
+        A `folded` table opens with a click on its caption. The columns in `csv_only` are left
+        out of the page and the LaTeX.
         """
         if table.index.names == [None] and not table.index.equals(pd.RangeIndex(len(table))):
             table = table.rename_axis("row")
-        html = tables.to_html(table, "" if folded else caption, self.save(name, table, caption))
+        links = self.save(name, table, caption, csv_only)
+        html = tables.to_html(table.drop(columns=list(csv_only)), "" if folded else caption, links)
         self.add(parts.folded(caption, html) if folded else html)
 
     def cases(
@@ -78,16 +95,8 @@ class Page:
 
         A figure that holds an image counts as a picture of a patient: see `gallery`.
         """
-        pictorial = figures.holds_picture(figure)
-        if pictorial and not self.images:
-            return
-        stem = _stem(PICTURES if pictorial else "figures", name)
-        files = [("PDF", f"{stem}.pdf")]
-        if len(numbers := figures.numbers(figure)):
-            write_whole(self.folder / f"{stem}.csv", tables.to_csv(numbers))
-            files.append(("Numbers", f"{stem}.csv"))
-        self.add(figures.to_html(figure, caption, parts.step_files(files)))
-        write_whole(self.folder / f"{stem}.pdf", figures.to_pdf(figure))
+        if self.images or not figures.holds_picture(figure):
+            self.add(self.save_chart(name, figure, caption))
 
     def gallery(self, name: str, tiles: Sequence[Tile], caption: str) -> None:
         """Show pictures of patients, which open in the viewer. `--no-images` leaves them out.
@@ -97,7 +106,7 @@ class Page:
         """
         if self.images and tiles:
             gallery, file = Gallery(tiles, caption), f"{_stem(PICTURES, name)}.pdf"
-            write_whole(self.folder / file, figures.contact_sheet(gallery))
+            self._write(file, figures.contact_sheet(gallery))
             self.add(gallery.html(parts.step_files([("PDF", file)])))
 
     def slider(
@@ -129,12 +138,28 @@ class Page:
         """Show HTML in which every picture of a patient is already marked."""
         self._display(html, FINISHED)
 
-    def save(self, name: str, table: pd.DataFrame, caption: str) -> str:
+    def save(
+        self, name: str, table: pd.DataFrame, caption: str, csv_only: Sequence[str] = ()
+    ) -> str:
         """Write a table's CSV and LaTeX without showing it, and give the links to them."""
         stem = _stem("tables", name)
-        write_whole(self.folder / f"{stem}.csv", tables.to_csv(table))
-        write_whole(self.folder / f"{stem}.tex", tables.to_latex(table, caption))
+        self._write(f"{stem}.csv", tables.to_csv(table))
+        self._write(f"{stem}.tex", tables.to_latex(table.drop(columns=list(csv_only)), caption))
         return parts.step_files([("CSV", f"{stem}.csv"), ("LaTeX", f"{stem}.tex")])
+
+    def save_chart(self, name: str, figure: Figure, caption: str) -> str:
+        """Write a figure's PDF and numbers without showing it, and give its HTML."""
+        stem = _stem(PICTURES if figures.holds_picture(figure) else "figures", name)
+        files = [("PDF", f"{stem}.pdf")]
+        if len(numbers := figures.numbers(figure)):
+            self._write(f"{stem}.csv", tables.to_csv(numbers))
+            files.append(("Numbers", f"{stem}.csv"))
+        html = figures.to_html(figure, caption, parts.step_files(files))
+        self._write(f"{stem}.pdf", figures.to_pdf(figure))
+        return html
+
+    def _write(self, name: str, content: str | bytes) -> None:
+        write_whole(self.folder / name, content)
 
     def _display(self, html: str, metadata: Mapping[str, Any]) -> None:
         # In the lab any output may be cleared, so each brings its own styles and scripts.

@@ -4,7 +4,7 @@ Methods, sets and columns are given by their identifiers, and drawn under their 
 """
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -153,14 +153,29 @@ def intervals(
     label: str,
     published: Mapping[str, float] | None = None,
     mark: float | None = None,
+    *,
+    notes: Sequence[str] = (),
+    over_trials: Sequence[Interval | None] = (),
+    width: float = 3.6,
 ) -> Chart:
-    """Estimates with their intervals, beside the paper's figures. `mark` draws a rule."""
-    names = [_name(name) for name in rows]
-    figure, [axes] = panels(height=1 + sum(0.26 + 0.16 * name.count("\n") for name in names))
+    """Estimates with their intervals, beside the paper's figures.
+
+    `mark` draws a rule at that value, and `notes` stand to the right of the rows. `over_trials`
+    has a second interval for each row, or None.
+    """
+    names = ["\n".join(map(_name, str(name).split("\n"))) for name in rows]
+    tallest = max((name.count("\n") for name in names), default=0)
+    figure, [axes] = panels(height=0.95 + len(rows) * (0.25 + 0.13 * tallest), width=width)
+    published = {name: value for name, value in (published or {}).items() if not np.isnan(value)}
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="method"), Interval._fields)
     places = np.arange(len(rows))
     if mark is not None:
         axes.axvline(mark, color="grey", linewidth=1)
+    if any(over_trials):
+        ends = [one[1:] if one else (np.nan, np.nan) for one in over_trials]
+        table[["over_trials_low", "over_trials_high"]] = ends
+        wide = {"color": _COLOURS[0], "alpha": 0.25, "linewidth": 7, "label": "Over trials"}
+        axes.hlines(places, table.over_trials_low, table.over_trials_high, **wide)
     axes.hlines(places, table.low, table.high, color=_COLOURS[0])
     axes.plot(table.value, places, "o", color=_COLOURS[0], label="This study" if published else "")
     if published:
@@ -168,7 +183,11 @@ def intervals(
         axes.plot(table.published, places, "x", color=_COLOURS[2], label="Published")
     axes.set_yticks(places, names)
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.locator_params("x", nbins=5)
+    axes.locator_params("x", nbins=4)
+    for place, note in enumerate(notes):
+        axes.text(
+            1.03, place, note, transform=axes.get_yaxis_transform(), va="center", style="italic"
+        )
     axes.grid(axis="x", color="#eeeeee")
     return _labelled(figure, label, "", table)
 
@@ -186,8 +205,8 @@ def _roc_curve(labels: ArrayLike, scores: ArrayLike) -> np.ndarray:
 def _labelled(figure: Chart, x: str, y: str, numbers: pd.DataFrame) -> Chart:
     [axes] = figure.axes
     axes.set(xlabel=_name(label(x), 60), ylabel=_name(label(y)))
-    if axes.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside lower center", ncols=2)
+    if names := axes.get_legend_handles_labels()[1]:
+        figure.legend(loc="outside lower center", ncols=3 if max(map(len, names)) < 14 else 2)
     figure.numbers = numbers
     return figure
 

@@ -23,7 +23,7 @@ COLOURS = ("#56b4e9", "#ffa600", "#ff6ec7", "#3ddc97", "#f0e442", "#ff5a3c", "#b
 _ENVIRONMENT = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True)
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _ENVIRONMENT.globals.update(
-    marked=("held", "failed", "inconclusive", "accepted", "review", "refused", "error"),
+    marked=("held", "failed", "inconclusive", "accepted", "review", "refused", "error", "clear"),
     definition=names.definition,
     leading_number=re.compile(r"[-+]?\d[\d.e-]*(?=%$| \()").match,
 )

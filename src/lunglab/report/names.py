@@ -6,13 +6,15 @@ from functools import cache
 from pathlib import Path
 
 
-def plain(identifier: object) -> str:
+def plain(identifier: object, column: str = "") -> str:
     """What a page calls a method, metric, set or column. Anything unknown stays as it is.
+
+    An entry "COLUMN.IDENTIFIER" comes first, for an identifier that means two things.
 
     >>> plain("aoae")
     'Average of all networks'
     """
-    return _names().get(str(identifier), str(identifier))
+    return _names().get(f"{column}.{identifier}") or _names().get(str(identifier), str(identifier))
 
 
 def label(column: object) -> str:

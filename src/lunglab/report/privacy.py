@@ -7,8 +7,13 @@ from lunglab.report.html import PICTURES, without_patients
 
 
 def is_picture(name: str) -> bool:
-    """Whether a file of an output folder shows a patient."""
-    return not {PICTURES, "crops"}.isdisjoint(PurePosixPath(name).parts[:-1])
+    """Whether a file of an output folder shows a patient.
+
+    Masks keep their films' folders, which may have any name.
+    """
+    folders = PurePosixPath(name).parts[:-1]
+    is_mask = folders[:1] in [("masks",), ("labels",)]
+    return not is_mask and not {PICTURES, "crops"}.isdisjoint(folders)
 
 
 def remove_pictures(folder: OutputFolder) -> None:

@@ -24,7 +24,8 @@ def to_html(
 def to_csv(table: pd.DataFrame) -> str:
     """A column of intervals becomes three of numbers: its own, `low` and `high`.
 
-    Where there are several such columns, they are `NAME_low` and `NAME_high`.
+    Of several such columns, only an `estimate` or a `difference` gets those names. The others get
+    `NAME_low` and `NAME_high`.
     """
     table = _flat(table)
     columns = [
@@ -35,7 +36,7 @@ def to_csv(table: pd.DataFrame) -> str:
     header, values = [], []
     for name, cells in columns:
         if name in spans:
-            prefix = f"{name}_" if len(spans) > 1 else ""
+            prefix = f"{name}_" if len(spans) > 1 and name not in ("estimate", "difference") else ""
             header += [name, f"{prefix}low", f"{prefix}high"]
             ends = (cell if isinstance(cell, Interval) else (cell, None, None) for cell in cells)
             values += map(list, zip(*ends, strict=True))
@@ -94,9 +95,12 @@ def _flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
 
 def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     table = _flat(table)
-    named = [len(name) == 1 and name[0] in _NAMED for name in table]
+    kinds = [name[0] if len(name) == 1 and name[0] in _NAMED else "" for name in table]
     rows = [
-        [plain(text(cell)) if is_id else text(cell) for cell, is_id in zip(row, named, strict=True)]
+        [
+            plain(text(cell), kind) if kind else text(cell)
+            for cell, kind in zip(row, kinds, strict=True)
+        ]
         for row in table.astype(object).to_numpy()
     ]
     return [": ".join(map(label, name)) for name in table], rows

@@ -1,148 +1,195 @@
-"""The papers' claims, each judged by a rule fixed before any result was seen."""
+"""What the two papers claim and what we ask ourselves, each with its result and verdict."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lunglab import metrics
-from lunglab.metrics import Interval
 from lunglab.study.results import published
+from lunglab.study.results.caveats import Caveats
+from lunglab.study.results.estimates import estimate as estimate
+from lunglab.study.results.estimates import paired
 from lunglab.study.results.records import Results
-from lunglab.study.settings.sets import Sets
+from lunglab.study.results.verdicts import FAILED, HELD, OPEN, Rule
 
-_TOLERANCE = 0.01  # the papers round to this
-_CLASSIFICATION: dict[str, Callable] = {"auc": metrics.auc, "accuracy": metrics.accuracy}
+WITHHELD, NOT_RUN = "no verdict", "not run"
+SHOWN = ["claim", "dataset", "verdict", "estimate", "published", "over_trials", "to_settle"]
+DETAILS = ["paper", "experiment", "metric", "method", "against", "trials", "patients"]
+_ANSWERS = {HELD: "yes", FAILED: "no", OPEN: "cannot tell"}
 
 
 @dataclass(frozen=True)
 class Claim:
+    """That `method` beats `against`; or with no rival, that it reaches the published level."""
+
     text: str
-    table: str  # of cases
-    dataset: str
+    experiment: str
     metric: str
     method: str
-    against: str | None = None
-    paper: float = np.nan
-    only: str | None = None  # a column that marks the cases that count
+    against: str = ""
+    roles: tuple[str, ...] = ("test",)  # of the sets on which it is judged
+    figures: Mapping[str, float] = field(default_factory=dict)  # by set, or "" for any
+    paper: str = ""  # none for a question of our own
+    short: str = ""  # its name in a chart
 
 
-def estimate(
-    cases: pd.DataFrame, metric: str, method: str, against: str | None = None
-) -> tuple[Interval, Interval]:
-    """A method's figure, or its paired lead over another: with its interval over patients,
-    and over trials."""
-    keys = [column for column in ("trial", "id", "network") if column in cases]
-    sides = [
-        cases[cases.method == name].set_index(keys) for name in filter(None, [method, against])
-    ]
-    shared = sides[0].index.intersection(sides[-1].index, sort=False)
-    sides = [side.loc[shared].reset_index() for side in sides]
-    columns = ["label", "score"] if metric in _CLASSIFICATION else [metric]
-    arrays = [[side[column].to_numpy(float) for column in columns] for side in sides]
-    measure, trials = _CLASSIFICATION.get(metric, metrics.mean), sides[0].trial.to_numpy()
-    numbers = np.unique(trials)
-
-    def per_trial(rows: np.ndarray) -> np.ndarray:
-        parts = [rows[trials[rows] == trial] for trial in numbers]
-        values = np.array(
-            [[measure(*(a[part] for a in side)) for part in parts] for side in arrays]
-        )
-        values = values[0] - values[1] if against else values[0]
-        return values[~np.isnan(values)]
-
-    by_patient = metrics.bootstrap(lambda rows: metrics.mean(per_trial(rows)), sides[0].patient)
-    return by_patient, metrics.t_interval(per_trial(np.arange(len(trials))))
+def _gains(table: Mapping[str, Mapping[str, float]], against: str) -> dict[str, float]:
+    return {name: round(row["selector"] - row[against], 6) for name, row in table.items()}
 
 
-def verdict(interval: Interval, bar: float) -> str:
-    return "held" if interval.low > bar else "failed" if interval.high <= bar else "inconclusive"
+_CT_GAIN = {
+    "": round(published.CT_ACCURACY["xgboost_dense"] - published.CT_ACCURACY["dense_tuned"], 6)
+}
+CLAIMS = (
+    Claim(
+        "Selecting beats averaging all networks (IoU on accepted films)",
+        *("segmentation", "iou_accepted", "selector", "aoae"),
+        figures=_gains(published.TEST_IOU, "aoae"),
+        paper="xray",
+        short="Over averaging all (IoU)",
+    ),
+    Claim(
+        "Selecting beats averaging the best two (IoU on accepted films)",
+        *("segmentation", "iou_accepted", "selector", "aote"),
+        figures=_gains(published.TEST_IOU, "aote"),
+        paper="xray",
+        short="Over averaging two (IoU)",
+    ),
+    Claim(
+        "Selecting reaches the published IoU on accepted films",
+        *("segmentation", "iou_accepted", "selector"),
+        figures={name: row["selector"] for name, row in published.TEST_IOU.items()},
+        paper="xray",
+    ),
+    Claim(
+        "The selector reaches the published AUC, on patients that it has not met",
+        *("selector", "auc", "paper"),
+        roles=("train",),
+        figures={"shenzhen": published.SELECTOR_AUC},
+        paper="xray",
+    ),
+    Claim(
+        "The selector's masks help to detect TB (AUC on accepted films)",
+        *("tuberculosis", "auc_accepted", "selector", "raw"),
+        roles=("test", "tb_test"),
+        figures=_gains(published.TB_AUC, "raw"),
+        paper="xray",
+        short="TB, over no mask (AUC)",
+    ),
+    Claim(
+        "XGBoost beats the dense head at telling malignant from benign (accuracy)",
+        *("ct_malignant", "accuracy", "xgboost_dense", "dense_tuned"),
+        roles=("rated",),
+        figures=_CT_GAIN,
+        paper="ct",
+        short="XGBoost: malignant or not",
+    ),
+    Claim(
+        "XGBoost beats the dense head at telling a lesion from none (accuracy)",
+        *("ct_lesion", "accuracy", "xgboost_dense", "dense_tuned"),
+        roles=("findings",),
+        figures=_CT_GAIN,
+        paper="ct",
+        short="XGBoost: lesion or not",
+    ),
+    Claim(
+        "The level set improves on the clustering that it starts from (Dice)",
+        *("outline", "dice", "paper", "spatial_fcm"),
+        roles=("lesions",),
+        paper="ct",
+        short="Level set (Dice)",
+    ),
+    Claim(
+        "Does selecting beat the best single network, when every film counts? (IoU)",
+        *("segmentation", "iou", "selector", "best_single"),
+    ),
+    Claim(
+        "Does selecting still beat averaging when both are cleaned up? (IoU on all films)",
+        *("segmentation", "iou", "selector", "aoae_cleaned"),
+    ),
+    Claim(
+        "Do the selector's masks detect TB better than the average's? (AUC on all films)",
+        *("tuberculosis", "auc", "selector", "aoae"),
+        roles=("test", "tb_test"),
+    ),
+    Claim(
+        "Does our TB detector gain from a lung mask? (AUC on all films)",
+        *("tuberculosis", "auc", "improved", "improved_no_mask"),
+        roles=("test", "tb_test"),
+    ),
+    Claim(
+        "Does XGBoost know more of malignancy than a nodule's size tells? (AUC)",
+        *("ct_malignant", "auc", "xgboost_dense", "size_only"),
+        roles=("rated",),
+    ),
+    Claim(
+        "On whole slices, does XGBoost beat a control that sees no lung? (accuracy for malignancy)",
+        *("ct_malignant", "accuracy", "xgboost_dense", "lungs_blanked"),
+        roles=("slices",),
+    ),
+)
 
 
-def judge(results: Results, sets: Sets) -> pd.DataFrame:
-    rows, claims = [], list(_claims(sets))
-    tables = {name: results.cases(name) for name in {claim.table for claim in claims}}
-    for claim in claims:
-        cases = tables[claim.table]
-        cases = cases[cases.dataset == claim.dataset]
-        if claim.only and len(cases):
-            cases = cases[cases[claim.only].astype(bool)]
-        row = {
-            "claim": claim.text,
-            "set": claim.dataset,
-            "verdict": "not run",
-            "paper": claim.paper,
-        }
-        if {claim.method, claim.against or claim.method} <= set(cases.method):
-            by_patient, by_trial = estimate(cases, claim.metric, claim.method, claim.against)
-            bar = 0 if claim.against else claim.paper - _TOLERANCE
-            verdicts = {verdict(by_patient, bar)}
-            if cases.trial.nunique() >= 3:
-                verdicts.add(verdict(by_trial, bar))
-            row |= {
-                "verdict": verdicts.pop() if len(verdicts) == 1 else "inconclusive",
-                "ours": by_patient,
+def judge(results: Results, settings: Mapping[str, Any], caveats: Caveats) -> pd.DataFrame:
+    """A row for each claim and set, and for each of our questions that has a result.
+
+    Args:
+        settings: the study's, by dotted key, as its `study.toml` has them.
+
+    Returns:
+        The columns `SHOWN`, `DETAILS` and `short`. `paper` is "xray" or "ct" for a claim. For a
+        question it is empty, and the verdict is "yes", "no" or "cannot tell".
+    """
+    rows, tables = [], cache(results.cases)
+    for claim in CLAIMS:
+        names = [n for n in _sets(claim, settings) if claim.against or n in claim.figures]
+        cases = tables(claim.experiment)
+        found = [_judged(claim, name, cases[cases.dataset == name], caveats) for name in names]
+        about = {key: getattr(claim, key, None) for key in [*DETAILS, "short"]}
+        # With augmented networks, the paper's comparison has become a question of ours.
+        if claim.paper == "xray" and settings.get("segmenters.augment"):
+            about |= {
+                "paper": "",
+                "claim": f"With augmented networks, is this so? {claim.text}",
             }
-            row["over trials"] = by_trial if cases.trial.nunique() > 1 else None
-        rows.append(row)
-    columns = ["claim", "verdict", "set", "ours", "paper", "over trials"]
-    return pd.DataFrame(rows, columns=columns).dropna(axis=1, how="all")
+        missing = [{"verdict": NOT_RUN}] * bool(about["paper"] and (claim.against or names))
+        rows += [{"claim": claim.text} | about | row for row in [*filter(None, found)] or missing]
+    table = pd.DataFrame(rows, columns=[*SHOWN, *DETAILS, "short"])
+    table["verdict"] = table.verdict.where(table.paper != "", table.verdict.replace(_ANSWERS))
+    return table
 
 
-def _claims(sets: Sets) -> Iterator[Claim]:
-    for name in [test.name for test in sets.test] or ["no test films"]:
-        yield from _film_claims(name)
-    for name in (name for name in sets.absent if name in published.TEST_IOU):
-        yield Claim(
-            "The selector ensemble beats averaging", "segmentation", name, "iou", "selector", "aoae"
-        )
-    train = sets.train.name if sets.train else "no films"
-    text = "The selector tells good masks from bad (AUC, by patient)"
-    yield Claim(text, "selector", train, "auc", "paper", None, published.SELECTOR_AUC)
-    name = sets.slices.name if sets.slices else "no CT slices"
-    for task, words in ("ct_lesion", "lesion or normal"), ("ct_malignant", "malignant or not"):
-        text = f"XGBoost beats the dense head: {words} (accuracy)"
-        yield Claim(text, task, name, "accuracy", "xgboost_dense", "dense_tuned", 0.02)
-    for name in [dataset.name for dataset in sets.lesions] or ["no CT masks"]:
-        yield Claim(
-            "The level set improves on its clustering (Dice)",
-            "outline",
-            name,
-            "dice",
-            "paper",
-            "spatial_fcm",
-        )
+def _sets(claim: Claim, settings: Mapping[str, Any]) -> Iterator[str]:
+    for role in claim.roles:
+        names = settings.get(f"data.{role}", [])
+        yield from [names] if isinstance(names, str) else names
 
 
-def _film_claims(name: str) -> Iterator[Claim]:
-    iou = pd.Series(published.TEST_IOU.get(name, {}), published.METHODS, float)
-    tb = pd.Series(published.TB_AUC.get(name, {}), ["raw", "selector"], float)
-    ours = "segmentation", name, "iou", "selector"
-    if iou.notna().any():
-        yield Claim(
-            "Selecting reaches the paper's IoU on accepted films",
-            *ours,
-            None,
-            iou.selector,
-            "accepted",
-        )
-    yield Claim(
-        "Selecting beats averaging all networks (IoU)",
-        *ours,
-        "aoae",
-        iou.selector - iou.aoae,
-        "accepted",
-    )
-    yield Claim(
-        "Selecting beats averaging the best two (IoU)",
-        *ours,
-        "aote",
-        iou.selector - iou.aote,
-        "accepted",
-    )
-    yield Claim("Selecting beats the best network, all films counted (IoU)", *ours, "best_single")
-    text = "The selector's lungs help TB detection (AUC)"
-    yield Claim(
-        text, "tuberculosis", name, "auc", "selector", "raw", tb.selector - tb.raw, "accepted"
-    )
+def _judged(claim: Claim, name: str, cases: pd.DataFrame, caveats: Caveats) -> dict[str, Any]:
+    methods = [method for method in (claim.method, claim.against) if method]
+    if not set(methods) <= set(cases.method):
+        return {}
+    by_patient, by_trial = estimate(cases, claim.metric, *methods)
+    counted = paired(*(cases[cases.method == method] for method in methods))[0]
+    if claim.metric.endswith("_accepted"):
+        counted = counted[counted.accepted.eq(True)]
+    patients, trials = counted.patient.nunique(), counted.trial.nunique()
+    figure = claim.figures.get(name, claim.figures.get("", np.nan))
+    rule = Rule.of_gain(figure) if claim.against else Rule.of_level(figure)
+    verdict = rule.verdict(by_patient, by_trial, trials)
+    verdict = WITHHELD if caveats.withhold(claim.experiment, name) else verdict
+    return {
+        "dataset": name,
+        "verdict": verdict,
+        "estimate": by_patient,
+        "published": figure,
+        "over_trials": None if np.isnan(by_trial.low) else by_trial,
+        "to_settle": rule.needs(by_patient, by_trial, patients, trials)
+        if verdict == OPEN
+        else None,
+        "trials": trials,
+        "patients": patients,
+    }

@@ -1,118 +1,164 @@
-"""`lunglab compare`: paired differences between reports, on the cases that they share."""
+"""`lunglab compare`: what differs between reports, and whether it matters."""
 
-import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
 
 import pandas as pd
 
 from lunglab.files import OutputFolder
-from lunglab.report import tables
-from lunglab.report.html import page, parts
-from lunglab.study.results.claims import estimate
-from lunglab.study.results.records import Results, read_table
-from lunglab.study.results.summary import QUESTIONS
-from lunglab.study.settings.schema import flatten
+from lunglab.report import charts, tables
+from lunglab.report.document import Document
+from lunglab.report.html import parts
+from lunglab.report.names import plain
+from lunglab.study.results.changes import (
+    ADDED,
+    CLEAR,
+    NOISE,
+    REMOVED,
+    SAME,
+    SMALL,
+    UNTESTED,
+    Changes,
+    SharedReport,
+)
 
-
-@dataclass(frozen=True)
-class SharedReport:
-    name: str
-    settings: dict[str, Any]
-    identities: pd.DataFrame
-    results: Results
-
-    @classmethod
-    def open(cls, out: Path, name: str) -> Self:
-        if not all((out / file).is_file() for file in ("study.toml", "cases.csv")):
-            raise ValueError(f"{out} is not the report of a finished study.")
-        settings = flatten(tomllib.loads((out / "study.toml").read_text(encoding="utf-8")))
-        return cls(
-            name,
-            settings,
-            read_table(out / "cases.csv"),
-            Results.of_report(out, settings["trials"]),
-        )
+HOW_TO_READ = (
+    "A change is small if it is under 0.01. A larger one is clear if its 95% interval over "
+    "patients leaves out zero, and from three trials on the interval over trials as well. With "
+    "fewer trials, a clear change may still come from the random start of a network that was "
+    "trained again."
+)
+_COUNTED = {
+    CLEAR: "clearly",
+    NOISE: "by what may be chance",
+    UNTESTED: "by 0.01 or more with no interval to judge by",
+    SMALL: "by less than 0.01",
+}
 
 
 def compare(outs: list[Path], out: Path) -> None:
-    """Set each later report against the first."""
+    """Set each later report against the first, and write the page and its tables to `out`."""
     if len(outs) < 2:
         raise ValueError("Give at least two reports to compare.")
     if out.resolve() in [path.resolve() for path in outs]:
         raise ValueError("The comparison would replace one of the reports. Choose another --out.")
     names = [path.resolve().name for path in outs]
-    names = (
-        names
-        if len(set(names)) == len(names)
-        else [f"{n}. {name}" for n, name in enumerate(names, 1)]
-    )
-    base, *others = reports = list(map(SharedReport.open, outs, names))
-    found = {other.name: _differences(base, other) for other in others}
-    if all(differences.empty for differences, _ in found.values()):
+    if len(set(names)) < len(names):
+        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
+    base, *others = reports = list(map(SharedReport, outs, names))
+    found = [Changes(base, other) for other in others]
+    if not any(changes.comparable for changes in found):
         raise ValueError("These studies share no scored cases, so they cannot be compared.")
 
-    folder = OutputFolder(out)
-    folder.require_free("index.html", "differences.csv", "changed_cases.csv")
-    body = [parts.heading(" against ".join([", ".join(names[1:]), base.name]), 1)]
-    body.append(tables.to_html(differing_settings(reports), "The settings that differ."))
-    for name, (differences, changes) in found.items():
-        body.append(parts.heading(f"{name} minus {base.name}"))
-        if differences.empty:
-            body.append(parts.finding("These two share no scored cases, and are not compared."))
-            continue
-        moved = differences[[any(interval) for interval in differences.difference]]
-        body.append(
-            parts.finding(
-                f"{len(moved)} of {len(differences)} figures changed, on the cases that both have."
-            )
-        )
-        if len(moved):
-            body.append(
-                tables.to_html(moved, "Paired differences, with 95% intervals over patients.")
-            )
-            body.append(
-                tables.to_html(
-                    changes, "The cases that changed most: their overlap, or their score."
-                )
-            )
-    for number, file in enumerate(["differences.csv", "changed_cases.csv"]):
+    page = Document(f"{', '.join(names[1:])} against {base.name}", is_synthetic(reports))
+    for changes in found:
+        page.say(f"{changes.other.name}: {what_differs(changes)} {whether_it_matters(changes)}")
+    page.note(HOW_TO_READ)
+    if len(table := _differing_settings(reports)):
+        page.table("settings", table, "The settings that differ.")
+    for number, changes in enumerate(found, 2):
+        if changes.comparable and len(changes.changed):
+            _show(page, changes, str(number))
+    for name, part in ("differences", lambda c: c.table), ("changed_cases", Changes.cases):
         joined = pd.concat(
-            [pair[number].assign(study=name) for name, pair in found.items()], ignore_index=True
+            part(one).assign(study=one.other.name) for one in found if one.comparable
         )
-        folder.write(file, tables.to_csv(joined))
-    synthetic = any(report.settings["data.phantoms"] for report in reports)
-    folder.write("index.html", page("Comparison", "\n".join(body), synthetic=synthetic))
+        page.files[f"{name}.csv"] = tables.to_csv(joined)
+    page.add(parts.files([("Every result, changed or not", "differences.csv")]))
+    with OutputFolder(out).claimed("compare") as folder:
+        page.publish(folder)
 
 
-def differing_settings(reports: list[SharedReport]) -> pd.DataFrame:
+def is_synthetic(reports: Sequence[SharedReport]) -> bool:
+    return any(report.settings["data.phantoms"] for report in reports)
+
+
+def what_differs(changes: Changes) -> str:
+    """Sentences on the settings, the data and the software."""
+    return " ".join(_causes(changes.base, changes.other)) or (
+        "The settings, the data and the versions are the same."
+    )
+
+
+def whether_it_matters(changes: Changes) -> str:
+    """Sentences that count the changed results, name the weightiest, and any changed verdict."""
+    if not changes.comparable:
+        return "It shares no scored cases with the first, and is not compared."
+    counts = changes.table.change.value_counts()
+    moved = [f"{counts[kind]} {words}" for kind, words in _COUNTED.items() if kind in counts]
+    total = sum(counts.get(kind, 0) for kind in _COUNTED)
+    shared = total + counts.get(SAME, 0)
+    said = [f"None of the {shared} results that both have changed."]
+    if moved:
+        first = changes.changed.iloc[0]
+        said = [
+            f"{total} of {shared} results changed: {', '.join(moved)}.",
+            f"The largest{' clear change' * (first.change == CLEAR)} is in {describe(first)}, "
+            f"from {first.before:.3f} to {first.after:.3f}.",
+        ]
+    said += [f"{counts[kind]} results are {kind}." for kind in (ADDED, REMOVED) if kind in counts]
+    if moved and not changes.base.caveats.synthetic and len(changes.base.verdicts):
+        count = len(changes.verdicts())
+        said.append(f"Verdicts on the papers that change: {count or 'none'}.")
+    return " ".join(said)
+
+
+def describe(result: pd.Series) -> str:
+    where = f"{plain(result.method)} on {plain(result.dataset)}"
+    return f"{plain(result.metric)} ({plain(result.experiment, 'experiment')}: {where})"
+
+
+def _show(page: Document, changes: Changes, number: str) -> None:
+    page.section(f"From {changes.base.name} to {changes.other.name}")
+    if len(verdicts := changes.verdicts()):
+        page.table(f"verdicts_{number}", verdicts, "The verdicts that change.")
+    if len(tested := changes.changed.dropna(subset="cases").head(10)):
+        names = [
+            f"{plain(row.method)}, {plain(row.dataset)}\n"
+            f"{plain(row.experiment, 'experiment')}: {plain(row.metric)}"
+            for row in tested.itertuples()
+        ]
+        rows = dict(zip(names, tested.difference, strict=True))
+        figure = charts.intervals(
+            rows, "Difference", mark=0, notes=tested.change.tolist(), width=4.4
+        )
+        page.chart(f"changes_{number}", figure, "The weightiest changes, with their intervals.")
+    page.table(
+        f"changes_{number}",
+        changes.changed,
+        "Every result that changed, as the mean over the trials that both have. Each difference "
+        "with an interval is paired, on the cases that both have.",
+    )
+    if len(cases := changes.cases().reset_index(drop=True)):
+        page.table(f"cases_{number}", cases, "The cases whose overlap or score changed most.")
+
+
+def _causes(base: SharedReport, other: SharedReport) -> Iterator[str]:
+    settings = _differing_settings([base, other])
+    if len(settings):
+        named = [
+            f"{key} is {after or 'not set'} in place of {before or 'none'}"
+            for key, before, after in settings.head(3).itertuples()
+        ]
+        more = f"; and {len(settings) - 3} more settings differ" * (len(settings) > 3)
+        yield f"{'; '.join(named)}{more}."
+    cases = base.identities.merge(other.identities, how="outer", indicator="side")
+    if len(apart := cases[cases.side != "both"].drop_duplicates(["dataset", "id"])):
+        sets = ", ".join(map(plain, apart.dataset.unique()))
+        yield f"The data differ in {len(apart):,} cases, of {sets}."
+    before, after = (_versions(report) for report in (base, other))
+    if names := sorted({name for name, _ in before ^ after}):
+        yield f"The versions of {', '.join(names)} differ."
+
+
+def _versions(report: SharedReport) -> set[tuple[str, str]]:
+    return {pair for used in report.results.records().versions.dropna() for pair in used.items()}
+
+
+def _differing_settings(reports: Sequence[SharedReport]) -> pd.DataFrame:
     keys = dict.fromkeys(key for report in reports for key in report.settings)
     table = pd.DataFrame(
         {report.name: [str(report.settings.get(key, "")) for key in keys] for report in reports},
         pd.Index(keys, name="setting"),
     )
     return table[table.nunique(axis=1) > 1]
-
-
-def _differences(base: SharedReport, other: SharedReport) -> tuple[pd.DataFrame, pd.DataFrame]:
-    same_files = base.identities.merge(other.identities)[["dataset", "id"]]
-    rows, changes = [], []
-    for table, (_, metric, _) in QUESTIONS.items():
-        before, after = (report.results.cases(table).merge(same_files) for report in (base, other))
-        both = pd.concat([before.assign(side="before"), after.assign(side="after")])
-        for (dataset, method), cases in both.groupby(["dataset", "method"], sort=False):
-            keys = [column for column in ("trial", "id", "network") if column in cases]
-            value = metric if metric in cases else "score"
-            pairs = (
-                cases.pivot_table(value, keys, "side").reindex(columns=["before", "after"]).dropna()
-            )
-            if pairs.empty:
-                continue
-            where = {"experiment": table, "dataset": dataset, "method": method}
-            difference, _ = estimate(cases.assign(method=cases.side), metric, "after", "before")
-            means = pairs.groupby("id").mean()
-            rows.append(where | {"metric": metric, "cases": len(means), "difference": difference})
-            changes += [where | case for case in means.reset_index().to_dict("records")]
-    changes.sort(key=lambda case: -abs(case["after"] - case["before"]))
-    return pd.DataFrame(rows), pd.DataFrame([c for c in changes[:20] if c["after"] != c["before"]])

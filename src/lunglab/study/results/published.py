@@ -1,12 +1,38 @@
 """The two papers' figures, and which of our settings they state."""
 
+from typing import NamedTuple
+
 import pandas as pd
+
+
+class Paper(NamedTuple):
+    name: str
+    title: str
+    claim: str
+
+
+PAPERS = {
+    "xray": Paper(
+        "The X-ray paper",
+        "A Patient-Specific Algorithm for Lung Segmentation in Chest Radiographs",
+        "To outline the lungs on a chest film, it is better to let a selector pick which of seven "
+        "networks to trust for this patient than to average them all.",
+    ),
+    "ct": Paper(
+        "The CT paper",
+        "Classification and Segmentation of Pulmonary Lesions in CT Images Using a Combined "
+        "VGG-XGBoost Method, and an Integrated Fuzzy Clustering-Level Set Technique",
+        "Decision trees (XGBoost) classify lung lesions better than a network's own last layers "
+        "(its dense head), and a moving contour (a level set) outlines them well.",
+    ),
+}
 
 NETWORKS = [*(f"unet{depth}" for depth in range(1, 6)), "deeplab_resnet18", "deeplab_resnet50"]
 METHODS = [*NETWORKS, "aote", "aoae", "selector"]
 
 # The X-ray paper. Tables 3 and 4, averaged over their ten trials.
 VALIDATION_IOU = dict(zip(NETWORKS, [0.891, 0.840, 0.885, 0.905, 0.903, 0.956, 0.958], strict=True))
+WEAKEST_IOU = min(VALIDATION_IOU.values())
 # Table 5: masks of the 166 with an IoU of 0.9 or more, in the first trial.
 GOOD_MASKS = dict(zip(NETWORKS, [81, 78, 56, 116, 74, 124, 127], strict=True))
 SELECTOR_AUC, SELECTOR_ACCURACY = 0.9016, 0.832
@@ -44,6 +70,7 @@ STATED = (
 )
 # Settings of the improved arm, which no paper could state.
 OURS = (
+    "our_trials",
     "compact.",
     "grader.",
     "tuberculosis.backbone",
@@ -57,4 +84,4 @@ OURS = (
 def beside(table: pd.DataFrame, figures: dict[str, dict[str, float]]) -> pd.DataFrame:
     """A table indexed by set and method, with the paper's figure as its last column."""
     theirs = [figures.get(dataset, {}).get(method, float("nan")) for dataset, method in table.index]
-    return table.assign(paper=theirs).dropna(axis=1, how="all")
+    return table.assign(published=theirs).dropna(axis=1, how="all")

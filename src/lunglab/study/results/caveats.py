@@ -1,0 +1,63 @@
+"""Why a study may pass no verdict: it ran on phantoms, or its networks did not learn."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lunglab.report.names import plain
+from lunglab.study.results import published
+from lunglab.study.results.estimates import estimate
+from lunglab.study.results.records import Results
+
+_ON_FILMS = ("segmentation", "selector", "tuberculosis")  # all rest on the segmenters
+_ON_CROPS = {"ct_malignant": "data.rated", "ct_lesion": "data.findings"}
+
+
+class Caveats:
+    """`sentences` are for the top of every page. `settings` are by dotted key."""
+
+    def __init__(self, results: Results, settings: Mapping[str, Any]) -> None:
+        self.synthetic = bool(settings["data.phantoms"])
+        self.sentences: list[str] = []
+        self._learned: dict[str, bool] = {}  # "films", and each set of crops
+        self._check_segmenters(results, settings)
+        for experiment, role in _ON_CROPS.items():
+            self._check_head(results, experiment, settings.get(role, ""))
+
+    def withhold(self, experiment: str, dataset: str) -> bool:
+        """Whether this experiment's results on this set are no test of a claim."""
+        nothing_learned = bool(self._learned) and not any(self._learned.values())
+        learned = self._learned.get("films" if experiment in _ON_FILMS else dataset, True)
+        return self.synthetic or nothing_learned or not learned
+
+    def _check_segmenters(self, results: Results, settings: Mapping[str, Any]) -> None:
+        rows = results.metrics()
+        prefix = "segmenters.candidates."
+        networks = {key.split(".")[2] for key in settings if key.startswith(prefix)}
+        rows = rows[
+            (rows.experiment == "segmentation")
+            & (rows.dataset == settings["data.train"])
+            & (rows.metric == "iou")
+            & rows.method.isin(networks)
+        ]
+        if len(rows):
+            best, bar = rows.groupby("method").value.mean().max(), published.WEAKEST_IOU
+            self._learned["films"] = best >= bar
+            if best < bar:
+                self.sentences.append(
+                    f"The lung networks did not learn: the best has a validation IoU of "
+                    f"{best:.3f}, and the paper's weakest {bar:.3f}. They cannot test the paper."
+                )
+
+    def _check_head(self, results: Results, experiment: str, name: str) -> None:
+        """A gain over a dense head that only guesses would be no gain."""
+        cases = results.cases(experiment)
+        cases = cases[(cases.dataset == name) & (cases.method == "dense_tuned")]
+        if len(cases):
+            accuracy, _ = estimate(cases, "accuracy", "dense_tuned")
+            guessing = cases.label.value_counts(normalize=True).max()
+            self._learned[name] = accuracy.low > guessing
+            if not self._learned[name]:
+                self.sentences.append(
+                    f"VGG16 did not learn on {plain(name)}: its accuracy of {accuracy.value:.2f} "
+                    f"cannot be said to beat the {guessing:.2f} of always giving one answer."
+                )
