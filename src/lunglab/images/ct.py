@@ -6,12 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lunglab.files import walk
-from lunglab.images.formats import is_dicom, is_image, load, reading, stem
+from lunglab.images.formats import files_of, is_dicom, is_image, is_plain, load, reading, stem
 from lunglab.images.reading import read_scan
 from lunglab.images.scan import Scan
 
 _RADIOGRAPHS = ("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO")
 _MAYBE_CT = ("CT", "OT", "SC", "")  # converters often leave no better a modality
+
+
+class RefusedError(ValueError):
+    """The file can be read, but it is not what the CT models are for."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class ScanSource:
             with reading(self.path):
                 scan = load("dicom_folders").read_series(self.files)
         if scan.modality not in _MAYBE_CT:
-            raise ValueError(
+            raise RefusedError(
                 f"{self.path.absolute().name} is {_kind(scan.modality)}, not a CT scan."
             )
         return scan
@@ -43,7 +47,7 @@ class ScanSource:
 def find_scans(
     path: str | os.PathLike, series: str | int | None = None
 ) -> tuple[list[ScanSource], Counter[str]]:
-    """The scans in or below a path, and a count of the DICOM files passed over, by kind.
+    """The scans in or below a path, and a count of the files passed over, by kind.
 
     Each image file that is not DICOM is a scan. Each DICOM study gives one: its only CT series,
     or the one whose number or UID is `series`. A study that leaves a choice gives a source whose
@@ -54,25 +58,17 @@ def find_scans(
         raise ValueError(f"{path} does not exist.")
     if not path.is_dir():
         return [ScanSource(path, (path,), stem(path))], Counter()
-    files = list(filter(is_image, walk(path)))
-    dicom = [file for file in files if os.access(file, os.R_OK) and is_dicom(file)]
-    sources = [ScanSource(file, (file,), stem(file)) for file in sorted(set(files) - set(dicom))]
-    if not dicom:
-        return sources, Counter()
-    found, skipped = load("dicom_folders").find_series(dicom)
-    studies = defaultdict(list)
-    for one in found:
-        studies[one.study].append(one)
-    wanted = "" if series is None else str(series).strip()
-    if any(one.uid == wanted for one in found):
-        studies = defaultdict(list, {one.study: [one] for one in found if one.uid == wanted})
-    for study in studies.values():
-        source = _chosen(study, wanted)
-        sources.append(source)
-        for one in study:
-            if not source.fault and one.files != source.files:
-                skipped[f"other {one.modality} series".replace("  ", " ")] += len(one.files)
-    return sorted(sources, key=lambda source: (source.path, source.uid)), skipped
+    files = list(walk(path))
+    images = list(filter(is_image, files))
+    dicom = [file for file in images if os.access(file, os.R_OK) and is_dicom(file)]
+    sources, skipped = _dicom_scans(dicom, "" if series is None else str(series).strip())
+    # Archives put previews and viewers' icons beside the DICOM files.
+    others = {file for file in set(images) - set(dicom) if not (sources and is_plain(file))}
+    sources += [ScanSource(file, (file,), stem(file)) for file in others]
+    for file in set(files).difference(dicom, *map(files_of, others)):
+        skipped[f"{file.suffix.lower()[:12] or 'other'} file"] += 1
+    sources.sort(key=lambda source: (source.path, source.uid))
+    return sources, Counter(dict(sorted(skipped.items())))
 
 
 def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
@@ -82,8 +78,10 @@ def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
     """
     sources, skipped = find_scans(path, series)
     name = Path(path).absolute().name
-    # Archives put previews and viewers' icons beside the DICOM files.
-    sources = [source for source in sources if is_dicom(source.files[0])] or sources
+    in_dicom = [source for source in sources if is_dicom(source.files[0])]
+    if 0 < len(in_dicom) < len(sources):  # such as a mask that was saved beside its series
+        skipped["image file that is not DICOM"] = len(sources) - len(in_dicom)
+        sources = in_dicom
     passed_over = ", ".join(f"{count} x {kind}" for kind, count in skipped.items())
     if not sources:
         raise ValueError(f"{name} holds no CT scan{f', only {passed_over}' * bool(skipped)}.")
@@ -97,9 +95,25 @@ def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
     return replace(scan, notes=(*scan.notes, f"Left out: {passed_over}.")) if skipped else scan
 
 
+def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Counter[str]]:
+    if not files:
+        return [], Counter()
+    found, skipped = load("dicom_folders").find_series(files)
+    named = [one for one in found if one.uid == wanted]
+    cts = [one for one in found if one.modality == "CT"]
+    studies = defaultdict(list)
+    for one in named or cts or [one for one in found if one.modality in _MAYBE_CT] or found:
+        studies[one.study].append(one)
+    sources = [_chosen(study, wanted) for study in studies.values()]
+    taken = {file for source in sources for file in source.files}
+    for one in found:
+        if one.files[0] not in taken:
+            skipped[f"file of another {one.modality} series".replace("  ", " ")] += len(one.files)
+    return sources, skipped
+
+
 def _chosen(study: list, wanted: str) -> ScanSource:
-    cts = [one for one in study if one.modality == "CT"]
-    cts = cts or [one for one in study if one.modality in _MAYBE_CT] or study[:1]
+    cts = study if study[0].modality in _MAYBE_CT else study[:1]  # which its reading refuses
     named = [one for one in cts if wanted in (one.uid, one.number)]
     # A dose report or a key image is often a CT series of one picture.
     choice = named if wanted else [one for one in cts if one.slices > 1] or cts
@@ -114,4 +128,6 @@ def _chosen(study: list, wanted: str) -> ScanSource:
 
 
 def _kind(modality: str) -> str:
+    if modality == "LOCALIZER":
+        return "a localizer, which is a radiograph"
     return f"a radiograph ({modality})" if modality in _RADIOGRAPHS else f"of modality {modality}"

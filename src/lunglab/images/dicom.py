@@ -11,6 +11,7 @@ from lunglab.images.dicom_pixels import displayed, stored_pixels
 from lunglab.images.dicom_series import stack
 from lunglab.images.grey import Blend
 from lunglab.images.grid import Grid
+from lunglab.images.orientation import same_plane
 from lunglab.images.scan import Scan
 from lunglab.images.spacing import film_spacing
 
@@ -41,22 +42,26 @@ def _film(frame: Frame, blend: Blend) -> Scan:
     # A mask must lie on its film in ITK, which looks for one tag only, by the kind of file.
     radiograph = re.fullmatch(r"1.2.840.10008.5.1.4.1.1.1(\..*)?", text(header, "SOPClassUID"))
     in_itk = (detector if radiograph else frame.spacing or scanned) or (1, 1)
-    grid = Grid((*frame.shape[::-1], 1), frame.affine(in_itk, frame.normal))
+    dimensions = 3 if frame.position or frame.directions else 2
+    grid = Grid((*frame.shape[::-1], 1), frame.affine(in_itk, frame.normal), dimensions)
     return Scan(
         displayed(stored_pixels(header, blend)[0], frame),
-        *film_spacing(frame.shape, stated, _age(header)),
+        *film_spacing(frame.shape, stated, _age(header), spacing(header, "FieldOfViewDimensions")),
         stated_grid=grid,
-        axes=_patient_orientation(header) or (grid.axes if frame.directions else ""),
+        axes=_axes(header, grid.axes if frame.directions else ""),
         modality=modality(header),
         view=_view(header),
         frames=(frame,),
     )
 
 
-def _patient_orientation(header: Dataset) -> str:
-    """The tag names the side along a row first, which is an array's second axis."""
+def _axes(header: Dataset, by_directions: str) -> str:
+    """Two tags can say how a film lies. If they contradict each other, neither is believed."""
+    # This one names the side along a row first, which is an array's second axis.
     sides = "".join(side[:1] for side in texts(header, "PatientOrientation")[::-1]).upper()
-    return sides if re.fullmatch("[HF][LRAP]|[LRAP][HF]", sides) else ""
+    if not re.fullmatch("[HF][LRAP]|[LRAP][HF]", sides):
+        return by_directions
+    return "" if same_plane(sides, by_directions) and sides != by_directions else sides
 
 
 def _view(header: Dataset) -> str:
@@ -65,6 +70,9 @@ def _view(header: Dataset) -> str:
 
 
 def _age(header: Dataset) -> float | None:
+    """In years, where a child's age can vouch for a small film."""
+    if text(header, "ConversionType") == "WSD":  # made on a workstation, as RSNA's shrunk films are
+        return None
     if stated := re.fullmatch(r"(\d+)([DWMY]?)", text(header, "PatientAge").upper()):
         return int(stated[1]) * _YEARS[stated[2]] if stated[0].strip("0Y") else None
     try:

@@ -12,16 +12,22 @@ from lunglab.images.dicom_pixels import stored_pixels
 from lunglab.images.grid import Grid, require_within_limits
 from lunglab.images.scan import Scan
 
+_SUBJECTS = {
+    "lungs": "lung|lobe",
+    "heart": "heart",
+    "lesions": "lesion|nodule|tumo|neoplasm|gtv|mass",
+}
 
-def read_dicom_mask(path: Path, heart: bool) -> Scan:
-    """The union of a SEG's segments but the heart, or with `heart` that one alone."""
+
+def read_dicom_mask(path: Path, subject: str) -> Scan:
+    """The segments that are named as the subject: "lungs", "heart" or "lesions". Else all."""
     header = read_header(path)
     if modality(header) == "RTSTRUCT":
         raise ValueError("it is an RTSTRUCT, which holds contours. Export it as DICOM SEG or NIfTI")
     pictures, stored = frames(header), stored_pixels(header, labels.from_channels)
     if modality(header) != "SEG":
         return _assembled(pictures, [labels.from_values(plane) > 0 for plane in stored])
-    wanted, kind = _wanted(header, heart), text(header, "SegmentationType")
+    wanted, kind = _wanted(header, subject), text(header, "SegmentationType")
     if kind == "LABELMAP":
         return _assembled(pictures, [np.isin(plane, wanted) for plane in stored])
     half = number(header, "MaximumFractionalValue", 255) / 2 if kind == "FRACTIONAL" else 0
@@ -32,15 +38,18 @@ def read_dicom_mask(path: Path, heart: bool) -> Scan:
     return _assembled(pictures, planes)
 
 
-def _wanted(header: Dataset, heart: bool) -> list[float]:
+def _wanted(header: Dataset, subject: str) -> list[float]:
     names = {}
     for segment in value(header, "SegmentSequence") or []:
         kinds = value(segment, "SegmentedPropertyTypeCodeSequence") or []
         words = [text(segment, "SegmentLabel"), *(text(kind, "CodeMeaning") for kind in kinds)]
         names[number(segment, "SegmentNumber")] = " ".join(words)
     names.pop(0, None)  # a label map's background
-    hearts = [n for n, name in names.items() if re.search(r"\bheart\b", name, re.IGNORECASE)]
-    return (hearts if heart else [n for n in names if n not in hearts]) or list(names)
+    named = {
+        kind: [n for n, name in names.items() if re.search(words, name, re.IGNORECASE)]
+        for kind, words in _SUBJECTS.items()
+    }
+    return named[subject] or [n for n in names if n not in named["heart"]] or list(names)
 
 
 def _assembled(pictures: list[Frame], planes: list[np.ndarray]) -> Scan:

@@ -22,7 +22,7 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     colours = text(header, "PhotometricInterpretation").upper()
     if samples == 1 and colours != "PALETTE COLOR":
         colours = "MONOCHROME2"
-    options = {
+    options: dict = {
         "number_of_frames": max(1, int(number(header, "NumberOfFrames"))),
         "samples_per_pixel": samples,
         "bits_allocated": allocated,
@@ -31,17 +31,22 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
         "planar_configuration": int(number(header, "PlanarConfiguration")),
         "photometric_interpretation": colours or "RGB",
     }
+    syntax, bits = header.file_meta.TransferSyntaxUID, options["bits_stored"]
+    plain = allocated == 16 and samples == 1 and not syntax.is_compressed
     keyword = "PixelData" if "PixelData" in header else "FloatPixelData"
     element, shape = header[keyword], Frame(header).shape
     del header[keyword]  # a scan keeps its headers, and must not hold its pixels twice
-    stored, _ = get_decoder(header.file_meta.TransferSyntaxUID).as_array(
+    stored, _ = get_decoder(syntax).as_array(
         element.value,
         **options,
         rows=shape[0],
         columns=shape[1],
         pixel_keyword=keyword,
         pixel_vr=element.VR,
+        correct_unused_bits=not plain,
     )
+    if plain:
+        stored = _unwrapped(stored.astype(stored.dtype.newbyteorder("="), copy=False), bits)
     if colours == "PALETTE COLOR":
         stored = blend(apply_color_lut(stored, header))
     elif samples > 1:
@@ -49,9 +54,24 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     return stored.reshape(-1, *shape)
 
 
+def _unwrapped(words: np.ndarray, bits: int) -> np.ndarray:
+    """16-bit words by their stated depth and sign, unless the values then wrap from end to end."""
+
+    def jumps(values: np.ndarray) -> float:
+        rows = values.reshape(-1, values.shape[-1])
+        sample = rows[:: 1 + len(rows) // 16].astype(np.float32)
+        return np.count_nonzero(abs(np.diff(sample)) > 0.75 * np.ptp(sample))
+
+    stated = words if bits == 16 else (words << 16 - bits) >> 16 - bits
+    if (count := jumps(stated)) < 16:
+        return stated
+    other = min(words.view(np.uint16), words.view(np.int16), key=jumps)
+    return other if jumps(other) < count / 10 else stated
+
+
 def hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:
     values = _rescaled(stored, frame)
-    if padding := _padding(frame.header):
+    if padding := _padding(frame.header, stored):
         # Padding below air does no harm, but some scanners pad with what would read as metal.
         bright = _rescaled(np.array(padding), frame).min() >= _DENSEST
         if bright:
@@ -90,19 +110,19 @@ def _is_negative(header: Dataset) -> bool:
     return text(header, "PhotometricInterpretation").upper() == "MONOCHROME1"
 
 
-def _padding(header: Dataset) -> tuple[float, float] | None:
+def _padding(header: Dataset, stored: np.ndarray) -> tuple[float, float] | None:
     first = numbers(header, "PixelPaddingValue", 1)
     if not first:
         return None
     ends = np.array([first[0], number(header, "PixelPaddingRangeLimit", first[0])], int)
     # Writers often give these tags another sign than the pixels have.
-    ends = ends.astype(np.int16 if number(header, "PixelRepresentation") else np.uint16)
+    ends = ends.astype(np.uint16 if stored.dtype.kind == "u" else np.int16)
     return int(ends.min()), int(ends.max())
 
 
 def _without_padding(stored: np.ndarray, header: Dataset) -> np.ndarray:
     """Padding that lies apart from the film's own values becomes black."""
-    if not (padding := _padding(header)):
+    if not (padding := _padding(header, stored)):
         return stored
     padded = (stored >= padding[0]) & (stored <= padding[1])
     if padded.all() or not padded.any():

@@ -43,7 +43,8 @@ def stack(frames: list[Frame]) -> Scan:
 
     voxels = _values(slices, levels - 1, heights)
     notes = tuple(f"Left out: {n} x {what}." for what, n in left_out.items() if n)
-    details: dict = {"modality": modality(first.header), "notes": notes, "frames": tuple(kept)}
+    kind = "LOCALIZER" if is_localizer(first) else modality(first.header)
+    details: dict = {"modality": kind, "notes": notes, "frames": tuple(kept)}
     if not first.spacing:
         return Scan(voxels[0], **details)
     grid = Grid((*first.shape[::-1], len(kept)), kept[0].affine(first.spacing, step))

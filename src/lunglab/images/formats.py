@@ -20,7 +20,7 @@ SUFFIXES = (*_PLAIN, ".dcm", ".dicom", ".ima", *NIFTI, *ITK)
 # Images that lunglab does not read. They are listed so that each gets an error, and is not missed.
 _UNREAD = (
     *(".heic", ".heif", ".avif", ".jxl", ".psd", ".tga", ".exr", ".svs", ".dcm.gz"),
-    *(".npy", ".npz", ".mgh", ".mgz", ".mnc", ".gipl", ".vtk", ".h5", ".hdf5", ".mat"),
+    *(".mgh", ".mgz", ".mnc", ".gipl"),
 )
 _PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*")
 # Slow libraries load on first use. Several import pydicom, and a thread that enters its circular

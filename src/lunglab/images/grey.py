@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 Blend = Callable[[np.ndarray], np.ndarray]  # makes one value of the channels along the last axis
+MOST_CHANNELS = 8  # in a mask
 
 
 def stretch(image: np.ndarray) -> np.ndarray:

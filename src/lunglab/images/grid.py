@@ -1,7 +1,7 @@
 """The one description of where a file's voxels lie in the patient."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
@@ -19,6 +19,7 @@ class Grid:
 
     size: tuple[int, ...]  # along i, j and k
     affine: np.ndarray  # 4 x 4, from (i, j, k, 1) to DICOM's patient coordinates (LPS, in mm)
+    dimensions: int = 3  # 2 where the file has no k at all
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.affine).all() or not np.linalg.det(self.affine[:3, :3]):
@@ -27,7 +28,8 @@ class Grid:
     @classmethod
     def at_origin(cls, shape: tuple[int, ...], spacing: tuple[float, ...] | None = None) -> Self:
         """Where ITK and 3D Slicer put an array that has no place of its own."""
-        return cls((*shape[::-1], 1)[:3], np.diag([*(spacing or ())[::-1], 1.0, 1, 1, 1][:4]))
+        affine = np.diag([*(spacing or ())[::-1], 1.0, 1, 1, 1][:4])
+        return cls((*shape[::-1], 1)[:3], affine, len(shape))
 
     @property
     def file_axes(self) -> list[int]:
@@ -67,6 +69,14 @@ class Grid:
         """Degrees by which the axes depart from right angles."""
         unit = self.steps / np.linalg.norm(self.steps, axis=0)
         return math.degrees(math.asin(min(1, abs(np.triu(unit.T @ unit, 1)).max())))
+
+    @property
+    def untilted(self) -> Self:
+        """As ITK reads a tilted series: k is turned square to the slices, and keeps its length."""
+        affine = self.affine.copy()
+        normal, step = np.cross(affine[:3, 0], affine[:3, 1]), affine[:3, 2]
+        step[:] = normal * np.sign(normal @ step) * np.linalg.norm(step) / np.linalg.norm(normal)
+        return replace(self, affine=affine)
 
     @property
     def zero_corner(self) -> tuple[int, ...] | None:

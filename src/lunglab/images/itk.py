@@ -30,4 +30,4 @@ def read_itk(path: Path, flat: bool, blend: Blend) -> Scan:
     steps = np.reshape(image.GetDirection(), (dimensions, dimensions)) * image.GetSpacing()
     used, affine = min(dimensions, 3), np.eye(4)
     affine[:used, :used], affine[:used, 3] = steps[:used, :used], image.GetOrigin()[:used]
-    return Scan.on_grid(voxels, Grid((*image.GetSize(), 1)[:3], affine))
+    return Scan.on_grid(voxels, Grid((*image.GetSize(), 1)[:3], affine, used))

@@ -1,7 +1,9 @@
 """Making labels of a mask in any of the forms that tools hand over. The background becomes 0."""
 
-from itertools import combinations
+from itertools import permutations
+from math import dist
 
+import cv2
 import numpy as np
 
 _MOST_LABELS = 32
@@ -13,8 +15,11 @@ def from_values(values: np.ndarray) -> np.ndarray:
     if values.dtype == bool:
         return values
     low, high = float(values.min()), float(values.max())
-    if low < -_OVERSHOOT * max(high, 0):
-        return values > 0  # logits
+    edge = _rim(values)
+    if low < -_OVERSHOOT * max(high, 0) or np.median(edge) < -_OVERSHOOT:
+        return values < 0 if edge.min() > 0 else values > 0  # a signed distance, or logits
+    if high > _MOST_LABELS and low < edge.min() > 0.9 * high and values.ndim == 2:
+        values, low, high = values.max() - values, 0, high - low  # drawn on white
     if values.dtype.kind == "f" and (values != np.rint(values)).any():
         return values >= 0.5 if high <= 1 + _OVERSHOOT else values > high / 2
     if 0 < low < high:
@@ -30,40 +35,55 @@ def from_channels(channels: np.ndarray) -> np.ndarray:
 
     The background is whatever lines the picture's edge.
     """
+    if channels.shape[-1] == 4 and channels.dtype == np.uint8 and _is_alpha(channels):
+        return from_values(channels[..., 3])
     varying = [c for c in np.moveaxis(channels, -1, 0) if c.min() < c.max()] or [channels[..., 0]]
     if all(np.array_equal(channel, varying[0]) for channel in varying[1:]) and (
         len(varying) >= 3 or not varying[0].flat[0]
     ):
         return from_values(varying[0])
     values = np.stack(varying, -1).astype(np.float32)
-    rim = np.ones(values.shape[:-1], bool)
-    rim[tuple(slice(1, -1) if length > 2 else slice(None) for length in rim.shape)] = False
-    background = np.median(values[rim], axis=0)
+    background = np.array([np.median(_rim(channel)) for channel in varying], np.float32)
     if values.min() < -_OVERSHOOT:  # logits, with or without a class for the background
-        if background.max() > 0:
+        if background.max() > np.log(0.5):
             return np.where(values.argmax(-1) == background.argmax(), 0, 1 + values.argmax(-1))
         return np.where(values.max(-1) > 0, 1 + values.argmax(-1), 0)
     distance = abs(values - background).max(-1)
     colours, labels = np.unique(values @ np.pi ** np.arange(len(varying)), return_inverse=True)
     if len(colours) <= _MOST_LABELS and _is_flat(labels, distance > 0):
         return np.where(distance > 0, labels + 1, 0)
-    return distance > np.median(distance[distance > distance.max() / 4]) / 2
+    inside = distance > np.median(distance[distance > distance.max() / 4]) / 2
+    return np.where(inside, 1 + (values - background).argmax(-1), 0)
 
 
 def heart_label(labels: np.ndarray) -> float | None:
-    """Of three large regions on a film, the heart: the two that lie furthest apart are lungs."""
+    """Of three large regions on a film, the one between the others, if its label is its own."""
     if labels.ndim != 2 or labels.dtype == bool:
         return None
     step = max(1, min(labels.shape) // 64)
-    sample = labels[::step, ::step]
-    found, counts = np.unique(sample[sample > 0], return_counts=True)
-    if len(found) != 3 or counts.min() < sample.size / 100:
+    sample, regions = labels[::step, ::step], []
+    for label in np.unique(sample[sample > 0]).tolist():
+        _, _, boxes, centres = cv2.connectedComponentsWithStats((sample == label).view(np.uint8))
+        regions += [(area, label, *xy) for area, xy in zip(boxes[1:, 4], centres[1:], strict=True)]
+    regions.sort(reverse=True)
+    areas = [region[0] for region in regions] + [0] * 4
+    if areas[2] < max(sample.size / 100, 2.5 * areas[3]):  # clavicles are far smaller
         return None
-    centres = {label: np.argwhere(sample == label).mean(0) for label in found.tolist()}
-    lungs = max(
-        combinations(centres, 2), key=lambda p: np.linalg.norm(centres[p[0]] - centres[p[1]])
-    )
-    return next(label for label in centres if label not in lungs)
+    first, middle, last = max(permutations(regions[:3]), key=lambda r: dist(r[0][2:], r[2][2:]))
+    across = np.subtract(last[2:], first[2:])
+    between = 0.2 < np.subtract(middle[2:], first[2:]) @ across / (across @ across or 1) < 0.8
+    return middle[1] if between and middle[1] not in (first[1], last[1]) else None
+
+
+def _is_alpha(colours: np.ndarray) -> bool:
+    """Whether the fourth channel cuts a shape out of a picture, which goes on around it."""
+    hidden = colours[..., 0][colours[..., 3] == 0]
+    return bool(colours[..., 3].any()) and np.count_nonzero(hidden % 255 > 1) > hidden.size / 2
+
+
+def _rim(values: np.ndarray) -> np.ndarray:
+    """The values along the edge of each picture."""
+    return np.concatenate([values[..., [0, -1], :].ravel(), values[..., [0, -1]].ravel()])
 
 
 def _is_flat(values: np.ndarray, where: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 from isal import igzip
 
-from lunglab.images.grey import Blend
+from lunglab.images.grey import MOST_CHANNELS, Blend, luminance
 from lunglab.images.grid import Grid, require_within_limits
 from lunglab.images.scan import Scan
 
@@ -27,8 +27,12 @@ def read_nifti(path: Path, flat: bool, blend: Blend) -> Scan:
     if not isinstance(image, nibabel.Nifti1Image):
         raise ValueError("it is not a NIfTI image")
     size, channels = (*image.shape, 1, 1)[:3], int(np.prod(image.shape[3:]))
-    is_colour = 1 in size and channels <= 4  # ITK stores channels along the fifth axis
-    require_within_limits(size if is_colour else image.shape, flat=flat)
+    # ITK stores colours along the fifth axis. The fourth is time, but for a mask's classes.
+    is_colour = 1 in size and channels <= 4 and image.shape[3:4] == (1,)
+    blended = is_colour if blend is luminance else channels <= MOST_CHANNELS
+    require_within_limits(size if blended else image.shape, flat=flat)
+    if channels > 1 and not blended:
+        raise ValueError(f"it is a stack of {channels} images; save each as its own file")
     if path.suffix.lower() == ".gz":
         with igzip.open(path) as stream:  # three times as fast as nibabel's own
             voxels = np.asarray(type(image).from_stream(stream).dataobj)
@@ -54,10 +58,10 @@ def nifti_bytes(mask: np.ndarray, source: Scan) -> bytes:
     voxels = mask.view(np.uint8) if mask.dtype == bool else mask
     if source.nifti is None:
         grid = source.grid
-        size = grid.size if source.placed or mask.ndim == 3 else mask.shape[::-1]
+        size = grid.size[: grid.dimensions]
         image = nibabel.Nifti1Image(voxels.reshape(size[::-1]).T, None)
         # The sform keeps a gantry tilt. ITK has none, and finds its own idea of it in the qform.
-        image.set_qform(_RAS @ _untilted(grid.affine), "scanner")
+        image.set_qform(_RAS @ grid.untilted.affine, "scanner")
         image.set_sform(_RAS @ grid.affine, "scanner")
         image.header.set_xyzt_units("mm" if source.spacing else "unknown")
     else:  # tools differ in which fields they believe, so all are copied
@@ -90,11 +94,3 @@ def _affine(header: nibabel.Nifti1Header) -> tuple[np.ndarray, str]:
     if qform is not None and Grid(grid.size, qform).axes != grid.axes:
         return sform, "the qform and the sform in its header disagree about its orientation"
     return sform, ""
-
-
-def _untilted(affine: np.ndarray) -> np.ndarray:
-    """With the third axis turned square to the other two, and its length kept."""
-    normal, step = np.cross(affine[:3, 0], affine[:3, 1]), affine[:3, 2]
-    square = affine.copy()
-    square[:3, 2] = normal * np.sign(normal @ step) * np.linalg.norm(step) / np.linalg.norm(normal)
-    return square

@@ -21,7 +21,9 @@ def _by_header(mask: Scan, image: Scan) -> np.ndarray:
     ours, theirs = mask.grid, image.grid
     if image.stated_grid and same_plane(ours.axes, theirs.axes):
         turn = Orientation.between(ours.axes, theirs.axes)
-        if turn.permute(ours.shape) == theirs.shape and _coincide(ours, theirs, turn):
+        if turn.permute(ours.shape) == theirs.shape and (
+            _coincide(ours, theirs, turn) or _coincide(ours, theirs.untilted, turn)
+        ):
             return turn.apply(mask.pixels)
     whole = sorted(ours.shape) == sorted(theirs.shape)
     if whole and mask.film_orientation:
@@ -29,8 +31,10 @@ def _by_header(mask: Scan, image: Scan) -> np.ndarray:
     if whole and (corner := ours.zero_corner) is not None:
         # It was saved with no position, so the pixel at 0 mm was the array's first.
         pixels = np.flip(mask.pixels, np.flatnonzero(corner).tolist())
-        exchanged = not image.placed and ours.axes[0] in "LR" and len(ours.shape) == 2
-        return pixels.T if exchanged else pixels
+        if pixels.ndim == 2 and not image.placed:
+            return pixels.T if ours.axes[0] in "LR" else pixels
+        if ours.is_default or ours.axes == theirs.axes or not image.placed:
+            return pixels
     if image.stated_grid and (image.placed or not whole) and not (ours.is_default and image.placed):
         return _resampled(mask.pixels, ours, theirs)
     if image.pixels.ndim == 2 and same_plane(ours.axes, AXIAL):

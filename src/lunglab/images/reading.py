@@ -19,8 +19,8 @@ from lunglab.images.formats import (
     reading,
     stem,
 )
-from lunglab.images.grey import Blend, as_grey, as_numbers, luminance
-from lunglab.images.grid import Grid, require_within_limits
+from lunglab.images.grey import MOST_CHANNELS, Blend, as_grey, as_numbers, luminance
+from lunglab.images.grid import require_within_limits
 from lunglab.images.placing import place
 from lunglab.images.scan import Scan
 from lunglab.images.spacing import film_spacing
@@ -28,7 +28,6 @@ from lunglab.images.spacing import film_spacing
 __all__ = ["IMPORTING", "SUFFIXES", "is_dicom", "is_image", "stem"]
 
 Source = str | os.PathLike | np.ndarray | Image.Image
-_MOST_CHANNELS = 8
 
 
 def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
@@ -99,7 +98,7 @@ def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
     if isinstance(source, str | os.PathLike):
         path = Path(os.path.expanduser(source))
         with reading(path):
-            mask = _read_mask_file(path, heart, on_film=on is not None and not is_volume)
+            mask = _read_mask_file(path, on, heart)
     else:
         values = pictures.values_of(source) if isinstance(source, Image.Image) else source
         mask = Scan(_labels(as_numbers(values), 3 if is_volume else 2))
@@ -110,20 +109,27 @@ def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
     return replace(mask, pixels=is_heart if heart else (mask.pixels > 0) & ~is_heart)
 
 
-def _read_mask_file(path: Path, heart: bool, on_film: bool) -> Scan:
+def _read_mask_file(path: Path, on: Scan | None, heart: bool) -> Scan:
+    flat = on is not None and on.pixels.ndim == 2
     if path.name.lower().endswith(NIFTI + ITK):
         mask = _read_file(path, False, labels.from_channels)
-        if on_film and mask.pixels.ndim == 3 and len(mask.pixels) <= _MOST_CHANNELS:
-            layer = Grid((*mask.grid.size[:2], 1), mask.grid.affine)
-            return Scan.on_grid(_labels(as_numbers(mask.pixels), 2), layer)
+        # A few slices with no position of their own, on one picture, are a map for each class.
+        layers = mask.pixels.ndim == 3 and min(mask.pixels.shape) <= MOST_CHANNELS
+        if flat and layers and mask.grid.zero_corner is not None:
+            values = _labels(as_numbers(mask.pixels), 2)
+            if values.shape != mask.pixels.shape[1:]:
+                return Scan(values)
+            return Scan.on_grid(values, replace(mask.grid, size=(*values.shape[::-1], 1)))
         return replace(mask, pixels=labels.from_values(as_numbers(mask.pixels)))
     if path.suffix.lower() == ".npy":
         values = as_numbers(np.load(path, mmap_mode="r"))
-        return Scan(_labels(np.array(values), 2 if on_film else min(values.ndim, 3)))
+        return Scan(_labels(np.array(values), 2 if flat else min(values.ndim, 3)))
     if path.exists() and not path.is_file():
         raise ValueError("it is not a file")
     if is_dicom(path):
-        return load("dicom_masks").read_dicom_mask(path, heart)
+        in_ct = on is not None and (on.modality == "CT" or not flat)
+        subject = "heart" if heart else "lesions" if in_ct else "lungs"
+        return load("dicom_masks").read_dicom_mask(path, subject)
     with pictures.opened(path) as image:
         return Scan(_labels(as_numbers(pictures.values_of(image)), 2))
 
@@ -135,6 +141,6 @@ def _labels(values: np.ndarray, dimensions: int) -> np.ndarray:
         return labels.from_values(values)
     if values.ndim == dimensions + 1 and values.size:
         channels = np.moveaxis(values, 0, -1) if len(values) < values.shape[-1] else values
-        if channels.shape[-1] <= _MOST_CHANNELS:
+        if channels.shape[-1] <= MOST_CHANNELS:
             return labels.from_channels(channels)
     raise ValueError(f"A mask must be {dimensions}-D, or that with channels, not {given}.")

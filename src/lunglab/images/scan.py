@@ -37,7 +37,9 @@ class Scan:
         """Voxels (k, j, i) with the spacing and the directions of their header's grid."""
         pixels = pixels.reshape(grid.shape)
         if grid.is_default:
-            return cls(pixels, None, DEFAULT_SPACING, grid, **details)
+            # A writer's default directions say nothing, but exchanged axes were meant.
+            axes = "" if grid.affine.diagonal().round(3).all() else grid.axes
+            return cls(pixels, None, DEFAULT_SPACING, grid, axes, **details)
         if grid.tilt > 0.5:
             tilt = (
                 f"The slices are tilted by {grid.tilt:.0f} degrees, which the sizes allow for. "
