@@ -74,3 +74,10 @@ def test_bootstrap_resamples_patients_and_not_their_slices():
     copies = np.repeat(values, 25)
     interval = metrics.bootstrap(lambda rows: copies[rows].mean(), np.repeat(range(40), 25))
     assert interval.high - interval.low == pytest.approx(2 * 1.96 * stats.sem(values), rel=0.15)
+
+
+def test_boundary_distances_follow_the_spacing_of_each_axis():
+    line, moved = np.zeros((2, 40, 40), bool)
+    line[10, 5:30] = moved[13, 5:30] = True
+    assert metrics.boundary_distances(line, moved, (0.5, 2)) == (1.5, 1.5)
+    assert metrics.boundary_distances(line.T, moved.T, (0.5, 2)) == (6, 6)

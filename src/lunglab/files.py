@@ -183,13 +183,22 @@ def read_journal(path: Path) -> Iterator[list]:
                     continue
 
 
-def walk(folder: Path, last: Callable[[list[str]], bool] = lambda _: False) -> Iterator[Path]:
+def walk(
+    folder: Path,
+    last: Callable[[list[str]], bool] = lambda _: False,
+    passed: Callable[[Path], object] = lambda _: None,
+) -> Iterator[Path]:
     """The files below a folder, in order and without hidden ones. Links are followed once.
 
-    It goes no deeper than a subfolder for whose file names `last` is true.
+    It goes no deeper than a subfolder for whose file names `last` is true. `passed` is told of
+    each hidden file or folder, and of each folder that cannot be opened.
     """
     seen = set()
-    for parent, below, names in os.walk(folder, followlinks=True):
+    for parent, below, names in os.walk(
+        folder, onerror=lambda error: passed(Path(error.filename)), followlinks=True
+    ):
+        for name in (name for name in below + names if name.startswith(".")):
+            passed(Path(parent, name))
         again = (real := os.path.realpath(parent)) in seen
         seen.add(real)
         stop = again or (Path(parent) != folder and last(names))

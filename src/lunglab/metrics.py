@@ -1,6 +1,6 @@
 """Overlap, classification scores and intervals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ def iou(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def dice(first: np.ndarray, second: np.ndarray) -> float:
+    """Twice the shared area over the sum of both areas; 1 if both masks are empty."""
     overlap = iou(first, second)
     return 2 * overlap / (1 + overlap)
 
@@ -41,14 +42,27 @@ def overlap_scores(mask: np.ndarray, reference: np.ndarray) -> dict[str, float]:
     return {"iou": lung, "dice": 2 * lung / (1 + lung), "iou_two_class": two_class}
 
 
-def surface_distance(first: np.ndarray, second: np.ndarray) -> float:
-    """The mean distance in pixels from either outline to the other; NaN if one is missing."""
+def boundary_distances(
+    first: np.ndarray, second: np.ndarray, spacing: Sequence[float] = (1, 1)
+) -> tuple[float, float]:
+    """How far apart two masks' outlines lie; NaN if either mask is empty.
+
+    Each pixel of either outline has a distance to the other outline, in the units of `spacing`
+    (row, column). Returns their mean, which is the average symmetric surface distance, and their
+    95th percentile, the robust Hausdorff distance.
+    """
     from scipy.spatial import KDTree
 
-    a, b = np.argwhere(edge(first)), np.argwhere(edge(second))
+    a, b = (np.argwhere(edge(mask)) * spacing for mask in (first, second))
     if not len(a) or not len(b):
-        return np.nan
-    return float(np.concatenate([KDTree(a).query(b)[0], KDTree(b).query(a)[0]]).mean())
+        return np.nan, np.nan
+    distances = np.concatenate([KDTree(a).query(b)[0], KDTree(b).query(a)[0]])
+    return float(distances.mean()), float(np.percentile(distances, 95))
+
+
+def surface_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean distance in pixels from either outline to the other; NaN if one is missing."""
+    return boundary_distances(first, second)[0]
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
@@ -62,10 +76,12 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def accuracy(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The share of 0/1 labels that probabilities get right at a threshold of 0.5."""
     return mean(np.asarray(labels, bool) == (np.asarray(scores) >= 0.5))
 
 
 def brier(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The mean squared difference between probabilities and 0/1 labels."""
     return mean((np.asarray(labels, float) - np.asarray(scores)) ** 2)
 
 
@@ -80,6 +96,7 @@ def sensitivity_at(labels: ArrayLike, scores: ArrayLike, specificity: float) -> 
 
 
 def pearson(first: ArrayLike, second: ArrayLike) -> float:
+    """The linear correlation of two series; NaN if either is constant."""
     first, second = np.asarray(first), np.asarray(second)
     return float(np.corrcoef(first, second)[0, 1]) if np.ptp(first) and np.ptp(second) else np.nan
 
@@ -105,7 +122,12 @@ def t_interval(values: ArrayLike) -> Interval:
 def bootstrap(
     statistic: Callable[[np.ndarray], float], patients: Iterable[str], draws: int = 1000
 ) -> Interval:
-    """Resample whole patients; `statistic` gets the row numbers of each draw."""
+    """A statistic with its percentile interval, from resampling whole patients.
+
+    `patients` names the patient of each row, and `statistic` gets the row numbers of each draw.
+
+    >>> bootstrap(lambda rows: ious[rows].mean(), ["p1", "p1", "p2"])
+    """
     _, groups = np.unique(np.array(list(patients), str), return_inverse=True)
     rows = np.arange(len(groups))
     if not len(rows):

@@ -5,7 +5,6 @@ import pytest
 
 from lunglab.commands import batch, inputs
 from lunglab.commands.batch import Job, Outcome, batch_folder, run_batch
-from lunglab.files import OutputFolder, append_journal
 
 
 class Shouting:
@@ -16,7 +15,7 @@ class Shouting:
 
     def __call__(self, *paths, variant="", recipe=1, extras=(), images=True, **options):
         self.done.clear()
-        found = inputs.find_images(list(paths))
+        found = inputs.survey(list(paths))[0]
         jobs = [Job(label, (path,), variant) for label, path in found.items()]
         with batch_folder(self.out, "segment", images) as folder:
             rows = run_batch(jobs, self.work, recipe, folder, extras=set(extras), **options).rows
@@ -157,18 +156,11 @@ def test_two_commands_cannot_share_a_folder(run, folder):
         pass
 
 
-def test_the_results_of_the_first_release_are_kept(run, folder):
-    old = OutputFolder(run.out)
-    old.write("masks/a.png", "OLD A"), old.write("masks/ward/b.png", "OLD B")
-    old.write(
-        "results.csv",
-        "file,status,reason,predicted_iou,mask,left_pixels\na.png,accepted,,0.95,masks/a.png,9\n",
-    )
-    earlier = {"file": "ward/b.png", "status": "review", "reason": "", "mask": "masks/ward/b.png"}
-    append_journal(run.out / ".lunglab-done", ["ward/b.png", "0" * 24, earlier, []])
-    expected = [
-        ("a.png", "masks/a.png", "OLD A"),
-        ("ward/b.png", "masks/ward/b.png", "OLD B"),
-        ("a.png", "masks/a (2).png", "ONE"),
-    ]
-    assert run(films := folder("films", a="one")) == run(films) == expected
+def test_no_file_is_passed_over_without_a_count(run, folder):
+    films = folder("films", a="one", **{".b": "two"})
+    folder("films/.cache", c="three"), (films / "notes.txt").touch()
+    Shouting(films / "out")(films, extras=["pictures"])
+    folder("films/work/phantoms", d="four"), (films / "work/lunglab-study.json").touch()
+    images, skipped = inputs.survey([films])
+    assert list(images) == ["a.png"]
+    assert skipped == {"hidden": 2, ".txt": 1, ".json": 1, "of lunglab's own output": 2}

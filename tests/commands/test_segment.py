@@ -14,16 +14,8 @@ from PIL import Image
 
 import lunglab
 from lunglab.commands import inputs, segment
-from lunglab.report import batch
-
-
-@pytest.fixture
-def films(tmp_path, film_path):
-    folder = tmp_path / "films é"
-    (folder / "ward").mkdir(parents=True)
-    shutil.copy(film_path, folder / "a.png")
-    shutil.copy(film_path, folder / "ward/a.png")
-    return folder
+from lunglab.files import OutputFolder, append_journal, digest
+from lunglab.images.geometry import resize
 
 
 @pytest.fixture
@@ -44,7 +36,9 @@ def test_a_mixed_folder(films, dicom_film, film_path, lunglab_cli, tmp_path, sna
     (films / "notes.txt").write_text("not an input")
     cv2.imwrite(films / "blank.png", np.zeros((99, 99), "u1"))
     before, out = snapshot(films), tmp_path / "out"
-    assert lunglab_cli("segment", films, "--out", out).status == 1
+    done = lunglab_cli("segment", films, "--out", out)
+    assert done.status == 1
+    assert "passed over: 1 .txt" in done.out
 
     rows = results(out)
     assert list(rows["a.png"])[:5] == ["file", "status", "reason", "predicted_iou", "mask"]
@@ -59,7 +53,9 @@ def test_a_mixed_folder(films, dicom_film, film_path, lunglab_cli, tmp_path, sna
     lungs = lunglab.segment(film_path)
     np.testing.assert_array_equal(Image.open(out / "masks/ward/a.png"), 255 * lungs.mask)
     assert float(rows["IM0001"]["left_cm2"]) == pytest.approx(lungs.left.sum() * 0.0056, abs=0.1)
+    assert "detector" in rows["IM0001"]["spacing_source"]
     assert rows["a.png"]["left_cm2"] == ""
+    assert {row["model"] for row in rows.values()} == {lungs.model}
     assert snapshot(films) == before
     for content in snapshot(out).values():
         assert not any(
@@ -90,27 +86,119 @@ def test_threads_that_load_the_dicom_libraries_together_get_them_whole(data, tmp
     assert set(statuses.values()) == {"accepted"}
 
 
-def test_a_batch_goes_on_where_it_stopped_and_redoes_what_changed(films, tmp_path, monkeypatch):
-    out, done, real = tmp_path / "out", [], segment._Worker.segment
-
-    def watched(worker, job):
-        done.append(job.label)
-        if done.count("ward/a.png") == 1 and job.label == "ward/a.png":
-            raise KeyboardInterrupt
-        return real(worker, job)
-
-    monkeypatch.setattr(segment._Worker, "segment", watched)
-    with pytest.raises(KeyboardInterrupt):
-        segment.segment_files([films], out)
-    segment.segment_files([films], out)
-    assert sorted(done) == ["a.png", "ward/a.png", "ward/a.png"]
-
-    cv2.imwrite(films / "a.png", np.zeros((99, 99), "u1"))
-    segment.segment_files([films], out)
-    assert done[3:] == ["a.png"]
-    assert not (out / "masks/a.png").exists()
+def test_a_second_run_skips_what_is_done_and_another_extent_is_added(films, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    first = segment.segment_files([films], out)
+    visible = (out / "masks/a.png").read_bytes()
     segment.segment_files([films], out, extent="whole")
-    assert len(done) == 6
+    monkeypatch.setattr(segment.Segmenter, "__call__", None)
+    assert segment.segment_files([films], out) == first
+
+    with (out / "results.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["file"] == "a.png"]
+    assert [(row["extent"], row["mask"]) for row in rows] == [
+        ("visible", "masks/a.png"),
+        ("whole", "masks/a_whole.png"),
+    ]
+    assert int(rows[1]["left_pixels"]) > int(rows[0]["left_pixels"])
+    assert (out / "masks/a.png").read_bytes() == visible
+
+
+def test_another_format_is_written_beside_the_first(films, tmp_path):
+    for form, mask in ("png", "a.png"), ("nifti", "a.nii.gz"), ("dicom-seg", ""), ("png", "a.png"):
+        segment.segment_files([films / "a.png"], tmp_path, form=form)
+        assert [row["mask"].removeprefix("masks/") for row in results(tmp_path).values()] == [mask]
+    assert sorted(os.listdir(tmp_path / "masks")) == ["a.nii.gz", "a.png"]
+
+
+@pytest.mark.parametrize("kept", [0, 0.5], ids=["emptied", "cut short"])
+def test_damaged_files_are_made_again(films, tmp_path, snapshot, kept):
+    segment.segment_files([films], out := tmp_path / "out", labels=True)
+    whole = {path: data for path, data in snapshot(out).items() if not path.name.startswith(".")}
+    for path, data in whole.items():
+        if not kept or path.suffix in (".png", ".jpg"):
+            path.write_bytes(data[: int(kept * len(data))])
+    with (out / ".lunglab-batch").open("ab") as journal:
+        journal.write(b'\n5\n["a"]\n\xff\0["a", "a.')
+    segment.segment_files([films], out, labels=True)
+    assert {path: path.read_bytes() for path in whole} == whole
+
+
+def test_a_folder_of_the_first_release_is_kept_and_brought_up_to_date(films, data, tmp_path):
+    old, film = OutputFolder(out := tmp_path / "out"), cv2.imread(films / "a.png", 0)
+    thumbnail = cv2.imencode(".jpg", resize(film, (192, 156)))[1].tobytes()
+    old.write_all({f"masks/{name}.png": f"old {name}" for name in ("a", "b", "ward/a", "c")})
+    old.write_all({"pictures/a.jpg": thumbnail, "pictures/b.jpg": thumbnail})
+    table = "".join(f"{name}.png,accepted,,0.95,masks/{name}.png\n" for name in ("a", "b"))
+    old.write("results.csv", "file,status,reason,predicted_iou,mask,left_pixels\n" + table)
+    old.write("report.html", "<h1>Lung masks (visible)</h1>")
+    state = (films / "ward/a.png").stat()
+    versions = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns)]
+    recipe = ["visible", "png", "ac66dd1557eade97cb942c4a", "c246c24d1e59bf5e60ac93ae"]
+    for name in "ward/a.png", "c.png":  # of an earlier batch, which the table no longer lists
+        stamp = digest(repr(["0.1.1", recipe, f"masks/{name}", "", versions]).encode())
+        row = {"file": name, "status": "review", "reason": "", "mask": f"masks/{name}"}
+        append_journal(out / ".lunglab-done", [name, stamp, row, [row["mask"]]])
+    shutil.copy(next((data / "cxr/shenzhen/images").iterdir()), films / "b.png")
+
+    assert segment.segment_files([films], out) == segment.segment_files([films], out)
+    with (out / "results.csv").open() as file:
+        rows = [(row["mask"], row["model"] == "lunglab 0.1.1") for row in csv.DictReader(file)]
+    masks = {"a": False, "b": True, "ward/a": False, "c": True, "b_visible": False}
+    assert rows == [(f"masks/{name}.png", is_old) for name, is_old in masks.items()]
+    assert [(out / mask).read_bytes()[:3] == b"old" for mask, _ in rows] == list(masks.values())
+
+
+def test_a_manifest_gives_films_and_their_spacing(films, tmp_path):
+    (films / "list.csv").write_text("Image;Spacing\nward\\a.png;0,7\ngone.png;\n")
+    found, gone = segment.segment_files([films / "list.csv"], tmp_path / "out")
+    assert (found["file"], found["spacing_source"]) == ("ward/a.png", "manifest")
+    assert found["left_cm2"] == pytest.approx(found["left_pixels"] * 0.0049, abs=0.1)
+    assert gone["status"] == "error"
+
+    (films / "list.csv").write_text("image,spacing\nward/a.png,0.8\n")
+    [found] = segment.segment_files([films / "list.csv"], tmp_path / "out")
+    assert found["left_cm2"] == pytest.approx(found["left_pixels"] * 0.0064, abs=0.1)
+    assert list(results(tmp_path / "out")) == ["ward/a.png"]
+
+
+def test_a_header_is_read_again_when_its_data_file_changes(films, film_path, tmp_path, capsys):
+    SimpleITK.WriteImage(SimpleITK.ReadImage(film_path), tmp_path / "film.mhd")
+    for suffix in ".mhd", ".raw":
+        shutil.move(tmp_path / f"film{suffix}", films / "ward")
+    assert segment.segment_files([films], tmp_path / "out")[-1]["status"] == "accepted"
+    assert "passed over" not in capsys.readouterr().out
+    (films / "ward/film.raw").write_bytes(bytes((films / "ward/film.raw").stat().st_size))
+    assert segment.segment_files([films], tmp_path / "out")[-1]["status"] == "refused"
+
+
+def test_crops_labels_boxes_zones_and_scores(films, film_path, tmp_path):
+    out, film = tmp_path / "out", cv2.imread(film_path, 0)
+    cv2.imwrite(films / "a.png", film.astype("u2") * 200)
+    cv2.imwrite(films / "blank.png", np.zeros((99, 99), "u1"))
+    segment.segment_files([films], out, tb=True, crops=True, labels=True)
+    row, lungs = results(out)["ward/a.png"], lunglab.segment(film_path)
+
+    labels = cv2.imread(out / row["labels"], 0)
+    np.testing.assert_array_equal(labels, lungs.labels)
+    for label, side in enumerate(["right", "left"], 1):
+        ys, xs = np.nonzero(labels == label)
+        box = [int(row[f"{side}_box_{edge}"]) for edge in ("top", "left", "bottom", "right")]
+        assert box == pytest.approx([ys.min(), xs.min(), ys.max() + 1, xs.max() + 1], abs=4)
+        zones = sum(int(row[f"{side}_{zone}_pixels"]) for zone in ("upper", "middle", "lower"))
+        assert zones == pytest.approx(int(row[f"{side}_pixels"]), rel=0.02)
+    np.testing.assert_array_equal(cv2.imread(out / row["crop"], 0), lungs.crop)
+    assert cv2.imread(out / "crops/a.png", cv2.IMREAD_UNCHANGED).max() > 255
+    assert float(row["ctr"]) == pytest.approx(lungs.ctr, abs=1e-3)
+    assert float(row["tb_score"]) == pytest.approx(lunglab.detect_tb(film_path).score, abs=1e-3)
+    assert results(out)["blank.png"]["tb_score"] == ""
+    assert all(text in (out / "report.html").read_text() for text in ("Heart width", '"heat"'))
+
+    segment.segment_files([films], out, images=False)
+    assert {path.relative_to(out).parts[0] for path in out.rglob("*.png")} == {"masks", "labels"}
+    assert results(out)["ward/a.png"] == row | {"crop": ""}
+    with pytest.raises(ValueError, match="pictures of patients"):
+        segment.segment_files([films], out, crops=True, images=False)
 
 
 def test_files_that_are_not_ours_are_never_replaced(films, lunglab_cli):
@@ -133,10 +221,10 @@ def test_names_stay_text_and_pictures_can_be_taken_out(films, tmp_path):
     segment.segment_files([films], out)
     assert (films / next(iter(results(out)))).is_file()
     assert next(iter(results(out))) == f"./{name}"
-    assert "<script>" not in (out / "report.html").read_text()
-    assert "image/jpeg" in (out / "report.html").read_text()
+    assert "(1)<script>" not in (out / "report.html").read_text()
+    assert "image/jpeg;" in (out / "report.html").read_text()
     segment.segment_files([films], out, images=False)
-    assert "image/jpeg" not in (out / "report.html").read_text()
+    assert "image/jpeg;" not in (out / "report.html").read_text()
     assert not list(out.rglob("*.jpg"))
 
 
@@ -168,21 +256,6 @@ def test_dicom_seg_overlays_its_source_and_alone_holds_its_identity(
     assert "Quillfeather" not in (out / "report.html").read_text()
 
 
-def test_grading_a_manifest(films, film_path, lunglab_cli, tmp_path):
-    mask = cv2.imread(film_path.parents[1] / "masks" / film_path.name, 0)
-    for name, pixels in {"good": mask, "shifted": np.roll(mask, 60, 0), "small": mask[::2]}.items():
-        cv2.imwrite(films / f"{name}.png", pixels)
-    (films / "list.csv").write_text(
-        "Image;Mask\na.png;good.png\na.png;shifted.png\na.png;small.png\n"
-    )
-    assert lunglab_cli("grade", films / "list.csv", "--out", tmp_path / "out").status == 1
-    rows = list(csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines()))
-    assert [row["status"] for row in rows] == ["accepted", "review", "error"]
-    assert float(rows[1]["predicted_iou"]) == pytest.approx(
-        lunglab.grade(film_path, films / "shifted.png"), abs=1e-3
-    )
-
-
 def test_a_studys_own_model_is_used(tiny, tmp_path):
     folder = next(tiny.work.glob("phantoms/*/phantom_test/images"))
     rows = segment.segment_files([folder], tmp_path, model=tiny.work)
@@ -192,21 +265,12 @@ def test_a_studys_own_model_is_used(tiny, tmp_path):
     assert any(theirs)
 
 
-def test_the_report_of_ten_thousand_films_is_small_and_starts_with_the_doubtful(tmp_path):
-    (tmp_path / "t.jpg").write_bytes(bytes(10_000))
-    row = {"reason": "", "thumbnail": "t.jpg"}
-    rows = [
-        row
-        | {
-            "file": f"f{n}.png",
-            "status": "review" if n % 3 else "accepted",
-            "predicted_iou": 1 - n / 1e4,
-        }
-        for n in range(10_000)
-    ]
-    body = batch.report_body("Films", rows, tmp_path)
-    assert len(body) < 5e6
-    assert body.index("f9998.png") < body.index("f9997.png") < body.index("f9999.png")
+def test_a_model_of_phantoms_refuses_a_real_film(tiny, films, lunglab_cli, tmp_path):
+    assert lunglab_cli("segment", films, "--model", tiny.work, "--out", tmp_path / "o").status == 0
+    row = results(tmp_path / "o")["a.png"]
+    assert (row["status"], row["mask"]) == ("refused", "")
+    assert "phantoms" in row["reason"]
+    assert row["model"] in (tmp_path / "o/report.html").read_text()
 
 
 @pytest.mark.parametrize("seed", range(10))

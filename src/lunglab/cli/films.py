@@ -1,9 +1,9 @@
 """The commands that apply the X-ray models to films."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command
 
@@ -13,70 +13,102 @@ if TYPE_CHECKING:
 _SEG_HELP = (
     "dicom-seg needs DICOM films, and copies their patient and study identity into the masks"
 )
+_EXTRAS = {
+    "--tb": "add a tuberculosis score, and its heat map on the page",
+    "--crops": "write each film cropped to its lungs",
+    "--labels": "write a label map: 1 right lung, 2 left lung, 3 heart",
+}
+_SHARED = ("out", "extent", "model", "images", "scheduler")
 
 
 def add_commands(commands: Commands) -> None:
-    segment = command(commands, _segment, "find the lungs on chest films")
-    segment.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or folders")
+    segment = command(commands, _segment, "find the lungs and the heart on chest films")
     segment.add_argument(
-        "--format",
-        dest="form",
-        choices=["png", "nifti", "dicom-seg"],
-        default="png",
-        help=_SEG_HELP,
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="films, folders or manifests"
     )
+    formats = ["png", "nifti", "dicom-seg"]
+    segment.add_argument("--format", dest="form", choices=formats, default="png", help=_SEG_HELP)
+    for flag, text in _EXTRAS.items():
+        segment.add_argument(flag, action="store_true", help=text)
 
     grade = command(commands, _grade, "predict the IoU of lung masks made by any tool")
-    grade.add_argument(
-        "manifest", type=Path, metavar="MANIFEST", help="a table with the columns image and mask"
+    evaluate = command(commands, _evaluate, "score lung masks against your reference masks")
+    for sub in grade, evaluate:
+        sub.add_argument(
+            "manifest", type=Path, metavar="MANIFEST", help="a table with image and mask columns"
+        )
+    evaluate.add_argument(
+        "--masks",
+        metavar="COLUMN_OR_FOLDER",
+        help="another tool's masks, to score in place of the model's (default: the manifest's "
+        "prediction column, if it has one)",
+    )
+    evaluate.add_argument(
+        "--by", action="append", default=[], metavar="COLUMN", help="also give scores by this"
     )
 
     for sub in segment, grade:
         sub.add_argument(
-            "--extent",
-            choices=["visible", "whole"],
-            default="visible",
-            help="whole includes the lung behind the heart",
+            "--decisions", type=Path, metavar="CSV", help="decisions saved from report.html"
         )
         sub.add_argument(
-            "--model",
-            type=Path,
-            metavar="WORK",
-            help="a study's work folder, in place of the packaged model",
+            "--corrected", type=Path, metavar="DIR", help="corrected masks, named as their films"
         )
-        add_out(sub)
-        add_no_images(sub)
-    add_scheduler(segment)
+    for sub in segment, grade, evaluate:
+        _add_shared(sub)
+
+
+def report_batch(results: "Results", out: Path) -> int:
+    """Print a batch's errors, its tally and where its page is. Returns the exit status."""
+    return _report(results.asked, out, "row")
+
+
+def _add_shared(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--extent",
+        choices=["visible", "whole"],
+        default="visible",
+        help="whole includes the lung behind the heart",
+    )
+    sub.add_argument(
+        "--model",
+        type=Path,
+        metavar="WORK",
+        help="a study's work folder, in place of the packaged model",
+    )
+    add_out(sub)
+    add_no_images(sub)
+    add_scheduler(sub)
 
 
 def _segment(args: Namespace) -> int:
     from lunglab.commands.segment import segment_files
 
-    options = {
-        name: getattr(args, name) for name in ("extent", "model", "form", "images", "scheduler")
-    }
-    return _report_batch(segment_files(args.inputs, args.out, **options), args.out)
+    options = _options(args, "form", "tb", "crops", "labels", "decisions", "corrected")
+    return _report(segment_files(args.inputs, **options), args.out)
 
 
 def _grade(args: Namespace) -> int:
-    from lunglab.commands.segment import grade_files
+    from lunglab.commands.grade import grade_files
 
-    rows = grade_files(
-        args.manifest, args.out, extent=args.extent, model=args.model, images=args.images
-    )
-    return _report_batch(rows, args.out)
+    return _report(grade_files(args.manifest, **_options(args, "decisions", "corrected")), args.out)
 
 
-def report_batch(results: "Results", out: Path) -> int:
-    """Print a batch's errors, its tally and where its page is. Returns the exit status."""
-    return _report_batch(results.asked, out)
+def _evaluate(args: Namespace) -> int:
+    from lunglab.commands.evaluate import evaluate_files
+
+    return _report(evaluate_files(args.manifest, **_options(args, "masks", "by")), args.out)
 
 
-def _report_batch(rows: list[dict], out: Path) -> int:
+def _options(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _SHARED + names}
+
+
+def _report(rows: list[dict], out: Path, unit: str = "file") -> int:
     from lunglab.report.batch import tally
 
     errors = [row for row in rows if row["status"] == "error"]
     for row in errors[:10]:
         print(f"{row['file']}: {row['reason']}", file=sys.stderr)
-    print(f"{tally(rows)}\n{out.absolute() / 'report.html'}")
+    print(f"{tally(rows, unit)}\n{out.absolute() / 'report.html'}")
     return int(bool(errors))

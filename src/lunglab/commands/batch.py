@@ -3,38 +3,30 @@
 An output folder gathers the results of every run into it. A job replaces only its own.
 """
 
-import errno
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Set
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import lunglab
-from lunglab.commands.journal import Entry, Job, Journal, Row
+from lunglab.commands import outputs
+from lunglab.commands.jobs import Job, Row
+from lunglab.commands.journal import Journal
+from lunglab.commands.outputs import Attempt, Outcome, joined
 from lunglab.executors import executor
 from lunglab.files import OutputFolder, digest
 from lunglab.progress import progress
-from lunglab.report.html import PICTURES
-from lunglab.report.privacy import remove_pictures
+from lunglab.report.privacy import is_picture, remove_pictures
 from lunglab.report.spreadsheet import csv_text, path_cell
 from lunglab.runtime import cores
 
-CROPS = "crops"
-EDITED = "its mask was edited after lunglab wrote it"
-_SHOW_PATIENTS = {PICTURES, CROPS}
+__all__ = ["Job", "Outcome", "Results", "Row", "batch_folder", "joined", "run_batch", "write_table"]
+
 _PATH_COLUMNS = ("file", "id", "mask", "image", "reference", "labels", "crop", "corrected")
 _IN_FLIGHT_ON_CLUSTER = 64
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a job gives: rows of values that JSON can hold, and files by their names."""
-
-    rows: list[Row]
-    files: dict[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,6 +39,9 @@ class Results:
 def batch_folder(out: Path, command: str, images: bool = True) -> Iterator[OutputFolder]:
     """The output folder, for this command alone. Without `images`, it loses its pictures."""
     with OutputFolder(out).claimed(command) as folder:
+        for name in folder.ever_written():
+            if name.endswith((".csv", "report.html")):
+                outputs.remove_if_damaged(name, folder)
         folder.require_free("results.csv", "report.html")
         if not images:
             remove_pictures(folder)
@@ -74,8 +69,8 @@ def run_batch(
     recipe
         All else that a result depends on, such as the models' digests. Its `repr` counts.
     extras
-        The optional outputs to make. A job keeps those that an earlier run gave it. PICTURES
-        and CROPS name the subfolders that they go to.
+        The optional outputs to make. A job keeps those that an earlier run gave it. One that
+        shows patients is named as its subfolder.
     exclusive
         Refuse a folder that holds the results of other jobs.
     workers
@@ -90,10 +85,17 @@ def run_batch(
             f"{others[0].label}: they are of other files, or of another model or extent. "
             "Choose another --out, or delete that folder first."
         )
+    found = {name: outputs.inspect(entry, folder) for name, entry in journal.entries.items()}
     for job, entry in zip(jobs, entries, strict=True):
-        kept = _kept_extras(entry, folder)
-        if entry.recipe == recipe and extras <= kept and _is_current(entry, job, folder):
-            journal.record(replace(entry, state=job.state()))
+        whole, kept = found.get(entry.name, ({}, set()))
+        complete = extras <= kept and all(map(is_picture, entry.files.keys() - whole))
+        state = job.state()
+        if (
+            entry.recipe == recipe
+            and complete
+            and (entry.state == state or entry.content == job.content())
+        ):
+            journal.record(replace(entry, state=state))
         else:
             wanted = frozenset(extras | kept)
             due.append((entry, replace(job, name=entry.name, alone=entry.alone, extras=wanted)))
@@ -103,8 +105,9 @@ def run_batch(
         in_flight = _IN_FLIGHT_ON_CLUSTER if scheduler else 4 * workers
         attempts = _in_order(pool, work, (job for _, job in due), in_flight)
         for (entry, job), attempt in zip(due, progress(attempts, unit, len(due)), strict=True):
-            journal.record(_saved(entry, job, recipe, *attempt, folder))
-    rows = {name: _rows(entry, folder) for name, entry in journal.entries.items()}
+            journal.record(entry := outputs.save(entry, job, recipe, attempt, folder))
+            found[entry.name] = outputs.inspect(entry, folder)
+    rows = {name: outputs.rows_of(entry, found[name][0]) for name, entry in journal.entries.items()}
     asked = [row for entry in entries for row in rows[entry.name]]
     return Results([row for group in rows.values() for row in group], asked)
 
@@ -125,35 +128,19 @@ def _code() -> str:
     return digest(b"".join(map(Path.read_bytes, files)))
 
 
-def _kept_extras(entry: Entry, folder: OutputFolder) -> set[str]:
-    """Pictures that were taken out stay out until a run asks for them."""
-    gone = {name.partition("/")[0] for name in entry.files if not (folder.path / name).exists()}
-    return set(entry.extras) - (gone & _SHOW_PATIENTS)
-
-
-def _is_current(entry: Entry, job: Job, folder: OutputFolder) -> bool:
-    for name, written in entry.files.items():
-        if name.partition("/")[0] not in _SHOW_PATIENTS:
-            found = folder.stamp(name)
-            if found != written and (found is None or folder.owns(name)):  # an edit is the user's
-                return False
-    return entry.state == job.state() or entry.content == job.content()
-
-
-def _attempt(work: Callable[[Job], Outcome], job: Job) -> tuple[str, str, Outcome | str]:
-    """The sources' state and content as they were read, and the outcome or why there is none."""
+def _attempt(work: Callable[[Job], Outcome], job: Job) -> Attempt:
     state, content = job.state(), job.content()
     try:
-        return state, content, work(job)
+        return Attempt(state, content, work(job))
     except ValueError as error:
-        return state, content, str(error)
+        return Attempt(state, content, str(error))
     except Exception as error:  # one odd file must not end the batch
-        return state, content, f"It failed with {type(error).__name__}."
+        return Attempt(state, content, f"It failed with {type(error).__name__}.")
 
 
 def _in_order(
     pool: Executor, work: Callable[[Job], Outcome], jobs: Iterable[Job], in_flight: int
-) -> Iterator[tuple[str, str, Outcome | str]]:
+) -> Iterator[Attempt]:
     waiting: deque[Future] = deque()
     for job in jobs:
         waiting.append(pool.submit(_attempt, work, job))
@@ -161,57 +148,3 @@ def _in_order(
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()
-
-
-def _saved(
-    earlier: Entry,
-    job: Job,
-    recipe: str,
-    state: str,
-    content: str,
-    outcome: Outcome | str,
-    folder: OutputFolder,
-) -> Entry:
-    entry = replace(earlier, state=state, content=content, extras=sorted(job.extras))
-    if isinstance(outcome, Outcome):
-        outcome = _write(outcome, folder)
-    if isinstance(outcome, Outcome):
-        files = {name: digest(data) for name, data in outcome.files.items()}
-        entry = replace(entry, recipe=recipe, rows=outcome.rows, files=files)
-    else:
-        # A failure on the same bytes, or on a drive that is away, costs no earlier file.
-        files = earlier.files if content in ("", earlier.content) else {}
-        entry = replace(
-            entry, recipe="", rows=[{"status": "error", "reason": outcome}], files=files
-        )
-    for name in earlier.files.keys() - files.keys():
-        folder.remove(name)
-    return entry
-
-
-def _write(outcome: Outcome, folder: OutputFolder) -> Outcome | str:
-    try:
-        folder.write_all(outcome.files)
-    except ValueError as error:
-        return str(error)
-    except OSError as error:
-        if error.errno == errno.ENOSPC:
-            raise
-        return f"Its mask cannot be written: {error.strerror}."
-    return outcome
-
-
-def _rows(entry: Entry, folder: OutputFolder) -> list[Row]:
-    rows = [{"file": entry.label, "id": entry.name} | row for row in entry.rows]
-    for row in rows:
-        written = entry.files.get(row.get("mask", ""))
-        found = written and folder.stamp(row["mask"])
-        row |= {"content": entry.content, "mask_digest": found or written}
-        if found and found != written:
-            row |= {"edited": True, "reason": joined(row.get("reason"), EDITED)}
-    return rows
-
-
-def joined(*reasons: str | None) -> str:
-    """Several reasons as one cell."""
-    return "; ".join(filter(None, reasons))

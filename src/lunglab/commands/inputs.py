@@ -8,26 +8,38 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 from lunglab.files import OutputFolder, walk
-from lunglab.images.reading import SUFFIXES, is_dicom, stem
+from lunglab.images.formats import files_of, is_image, stem
+
+_STUDY = "lunglab-study.json"  # marks a work folder
 
 
 def find_images(inputs: list[Path]) -> dict[str, Path]:
-    """Each image by its label: its path below the inputs, never an absolute one.
+    """Each image by its label, as `survey` gives them. Raises ValueError if there is none."""
+    if not (images := survey(inputs)[0]):
+        raise ValueError(f"There are no images in {', '.join(map(str, inputs))}.")
+    return images
 
-    A folder gives its files with an image's suffix, and DICOM files whatever their name. What
-    lunglab wrote in or below it is left out.
+
+def survey(inputs: list[Path]) -> tuple[dict[str, Path], Counter[str]]:
+    """The images among these files and folders, by label; and how many others, by kind.
+
+    A label is the path below the inputs, never an absolute one.
     """
     inputs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in inputs))
     if missing := [path for path in inputs if not path.exists()]:
         raise ValueError(f"{missing[0]} does not exist.")
-    root, labels = _common_folder(inputs), {}
+    root, labels, others, skipped = common_folder(inputs), {}, [], Counter[str]()
     for path in inputs:
-        for file in _images_below(path) if path.is_dir() else [path]:
-            label = file.relative_to(root or path.parent).as_posix()
-            labels[file] = label.encode(errors="replace").decode()  # a name need not be UTF-8
-    if not labels:
-        raise ValueError(f"There are no images in {', '.join(map(str, inputs))}.")
-    return dict(zip(distinct(labels.values()), labels, strict=True))
+        for file in files_below(path, skipped) if path.is_dir() else [path]:
+            if file == path or is_image(file):
+                label = file.relative_to(root or path.parent).as_posix()
+                labels[file] = label.encode(errors="replace").decode()  # a name need not be UTF-8
+            else:
+                others.append(file)
+    read = {file for path in labels for file in files_of(path)} if others else set()
+    kinds = (file.suffix.lower() or "with no suffix" for file in others if file not in read)
+    skipped.update(kind.encode(errors="replace").decode() for kind in kinds)
+    return dict(zip(distinct(labels.values()), labels, strict=True)), skipped
 
 
 def output_stems(labels: Iterable[str]) -> list[str]:
@@ -51,7 +63,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
-def _common_folder(inputs: list[Path]) -> Path | None:
+def common_folder(inputs: list[Path]) -> Path | None:
     """The folder that holds all inputs, unless paths below it could name the user."""
     if len({path.anchor for path in inputs}) > 1:
         return None
@@ -60,18 +72,21 @@ def _common_folder(inputs: list[Path]) -> Path | None:
     return None if len(folders) > 1 and root in Path.home().parents else root
 
 
-def _images_below(folder: Path) -> Iterator[Path]:
+def files_below(folder: Path, skipped: Counter[str]) -> Iterator[Path]:
+    """A folder's files, but for hidden ones and lunglab's own, which are counted in `skipped`."""
+
     @cache
     def written(below: Path) -> set[Path]:
         above = set() if below == folder else written(below.parent)
         here = OutputFolder(below).ever_written()
         return above | {below / name for name in here} if here else above
 
-    for file in walk(folder):
+    def passed(path: Path) -> None:
+        if not path.name.startswith((".lunglab-", ".DS_Store")):
+            skipped["hidden" if path.name.startswith(".") else "folder that cannot be opened"] += 1
+
+    for file in walk(folder, last=lambda names: _STUDY in names, passed=passed):
         if file in written(file.parent):
-            continue
-        try:
-            if file.name.lower().endswith(SUFFIXES) or (file.name != "DICOMDIR" and is_dicom(file)):
-                yield file
-        except OSError:
-            yield file  # it gets an error row
+            skipped["of lunglab's own output"] += 1
+        else:
+            yield file

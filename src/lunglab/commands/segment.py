@@ -1,172 +1,183 @@
-"""`lunglab segment` and `lunglab grade`."""
+"""`lunglab segment`: the lungs and the heart on many films, with their sizes."""
 
 import math
-import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from lunglab.commands.batch import Job, Outcome, batch_folder, run_batch, write_table
-from lunglab.commands.inputs import find_images
+from lunglab.commands.batch import Job, Outcome, Row, batch_folder, joined, run_batch
+from lunglab.commands.films import find_films
+from lunglab.commands.review import Review
+from lunglab.commands.worker import Worker, drawn, publish
 from lunglab.files import file_digest
-from lunglab.images.reading import IMPORTING, read_mask, read_picture
-from lunglab.images.scan import Scan
-from lunglab.images.writing import MASK_SUFFIXES, png_bytes
-from lunglab.report.batch import Row, report_body
-from lunglab.report.html import PICTURES, page
-from lunglab.report.pictures import jpeg, outlined
-from lunglab.xray.inference.api import current_model
-from lunglab.xray.inference.model import GOOD_IOU, LOW_GRADE, LungModel, Lungs
+from lunglab.images.grey import window
+from lunglab.images.scan import NO_SPACING, Scan
+from lunglab.images.writing import MASK_SUFFIXES, mask_bytes
+from lunglab.report.html import PICTURES
+from lunglab.runtime import model_file
+from lunglab.xray.inference.api import current_tb_model
+from lunglab.xray.inference.lungs import Lungs
 
-_COLUMNS = ["file", "status", "reason", "predicted_iou", "mask"]
-_AREAS = ["left_pixels", "right_pixels", "left_cm2", "right_cm2"]
-_SMALLEST_FILM = 220  # millimetres along its longer side, from the age of 12
-_NO_AREAS = "areas in pixels only: the stated spacing is too small for the patient's age"
+CROPS = "crops"
+_HEAT_SIDE = 48
+_SIDES, _EDGES = ("right", "left"), ("top", "left", "bottom", "right")
+_ZONES = [f"{side}_{zone}" for side in _SIDES for zone in ("upper", "middle", "lower")]
+_COLUMNS = [
+    *("file", "status", "reason", "predicted_iou", "mask"),
+    *("left_pixels", "right_pixels", "left_cm2", "right_cm2", "spacing_source"),
+    *("ctr", "heart_pixels", "heart_cm2"),
+    *(f"{side}_box_{edge}" for side in _SIDES for edge in _EDGES),
+    *(f"{zone}_{unit}" for unit in ("pixels", "cm2") for zone in _ZONES),
+    *("extent", "model"),
+]
+_EXTRA_COLUMNS = {
+    "tb": ["tb_score", "tb_model"],
+    "labels": ["labels"],
+    CROPS: ["crop"],
+}
 
 
 def segment_files(
-    inputs: list[Path],
-    out: Path,
+    inputs: Sequence[str | Path],
+    out: str | Path,
     *,
     extent: str = "visible",
     model: str | Path | None = None,
     form: str = "png",
+    tb: bool = False,
+    crops: bool = False,
+    labels: bool = False,
     images: bool = True,
+    decisions: Path | None = None,
+    corrected: Path | None = None,
     scheduler: str | None = None,
 ) -> list[Row]:
-    """Write masks, results.csv and report.html for these files and folders; returns the rows."""
-    worker = _Worker(_anchored(model), extent, form)
-    jobs = [Job(label, (path,), f"{extent} {form}") for label, path in find_images(inputs).items()]
-    return _run("segment", jobs, worker.segment, worker, out, images, scheduler)
+    """Write masks, results.csv and report.html, as `lunglab segment` does.
 
+    Parameters
+    ----------
+    inputs
+        Films, folders of films, and manifests.
+    out
+        The output folder. Earlier results in it stay, and finished films are skipped.
+    extent
+        "visible", or "whole" to include the lung behind the heart.
+    model
+        A study's work folder, to use in place of the packaged model.
+    form
+        The masks' format: "png", "nifti" or "dicom-seg".
+    tb, crops, labels
+        Add a tuberculosis score, each film cut to its lungs, and a map of lungs and heart.
+    images
+        False leaves every picture of a patient out.
+    decisions, corrected
+        A CSV file saved from the page, and a folder of corrected masks. They give manifest.csv.
+    scheduler
+        The address of a Dask cluster that shares these folders.
 
-def _run(command, jobs, work, worker, out, images, scheduler=None):
-    recipe, title = worker.recipe(), "Lung masks"
-    with batch_folder(out, command, images) as folder:
-        extras = {PICTURES} if images else set()
-        results = run_batch(jobs, work, recipe, folder, extras=extras, scheduler=scheduler)
-        write_table(results.rows, _COLUMNS + _AREAS, folder)
-        shown = [r if images else r | {"thumbnail": ""} for r in results.rows]
-        folder.write("report.html", page(title, report_body(title, shown, out)))
+    Returns
+    -------
+    These inputs' rows of results.csv, as dictionaries.
+
+    >>> rows = segment_files(["films"], "out", tb=True)
+    >>> [row["file"] for row in rows if row["status"] == "review"]
+    """
+    if crops and not images:
+        raise ValueError("Crops are pictures of patients: leave out --crops or --no-images.")
+    paths, out = [Path(path).expanduser() for path in inputs], Path(out).expanduser()
+    review = Review.read(decisions, corrected)
+    films, notes = find_films(paths, without=corrected)
+    worker = Segmenter(Worker.anchored(model), extent, form)
+    wanted = {"tb": tb, "labels": labels, CROPS: crops, PICTURES: images, form: True}
+    extras = {name for name, asked in wanted.items() if asked}
+    jobs, recipe = worker.jobs(films), [worker.recipe(), form, worker.tb(tb)]
+    with batch_folder(out, "segment", images) as folder:
+        results = run_batch(jobs, worker, recipe, folder, extras=extras, scheduler=scheduler)
+        notes += review.apply(results, films, folder)
+        columns = list(_COLUMNS)
+        for extra, added in _EXTRA_COLUMNS.items():
+            if extra in extras or any(added[0] in row for row in results.rows):
+                columns += added
+        publish("segment", results, columns, notes, folder)
     return results.asked
 
 
-def grade_files(
-    manifest: Path,
-    out: Path,
-    *,
-    extent: str = "visible",
-    model: str | Path | None = None,
-    images: bool = True,
-) -> list[Row]:
-    """Write the predicted IoU of each mask in a manifest; returns the rows."""
-    from lunglab.datasets.manifest import read_manifest
-
-    def shown(path: Path) -> str:
-        inside = (
-            path.is_relative_to(manifest.parent)
-            and ".." not in path.relative_to(manifest.parent).parts
-        )
-        return path.relative_to(manifest.parent).as_posix() if inside else path.name
-
-    manifest = manifest.absolute()
-    cases = read_manifest(manifest).cases
-    if not cases.masks.map(bool).any():
-        raise ValueError(
-            f"{manifest.name} names no masks. It needs a `mask` column beside `image`."
-        )
-    worker = _Worker(_anchored(model), extent, "grade")
-    jobs = [
-        Job(shown(image), (image, *masks), extent, " + ".join(map(shown, masks)))
-        for image, masks in zip(cases.image, cases.masks, strict=True)
-    ]
-    return _run("grade", jobs, worker.grade, worker, out, images)
-
-
 @dataclass(frozen=True)
-class _Worker:
-    """Holds no model, so that it travels to a cluster's workers, which load their own."""
+class Segmenter(Worker):
+    form: str = "png"
 
-    work: Path | None
-    extent: str
-    form: str
+    def tb(self, required: bool) -> str | None:
+        """The digest of the tuberculosis model, which a study's work folder may lack."""
+        try:
+            return file_digest(model_file(self.work, "tb.onnx"))
+        except ValueError:
+            if required:
+                raise
+            return None
 
-    @property
-    def model(self) -> LungModel:
-        return current_model(self.work, threads=1)
+    def __call__(self, job: Job) -> Outcome:
+        scan = job.details.read()
+        lungs = self.model.segment(scan, self.extent)
+        row: Row = {"status": lungs.status, "reason": lungs.reason}
+        if lungs.mask is None:
+            picture, files = drawn(job, scan, {})
+            return Outcome([row | picture], files)
 
-    def recipe(self) -> list:
-        self.model.require_extent(self.extent)
-        return [self.extent, self.form, *map(file_digest, LungModel.files(self.work))]
-
-    def segment(self, job: Job) -> Outcome:
-        scan = read_picture(job.sources[0])
-        lungs = self.model.segment(scan.pixels, self.extent)
-        row, files = _described(job, lungs, lungs.mask)
-        if lungs.mask is not None:
-            name = f"masks/{job.name}{MASK_SUFFIXES[self.form]}"
-            row |= {"predicted_iou": round(lungs.predicted_iou, 4), "mask": name}
-            row |= _areas(lungs, scan)
-            files[name] = self._encoded(lungs, scan)
-        return Outcome([row], files)
-
-    def grade(self, job: Job) -> Outcome:
-        image, *masks = job.sources
-        if not masks:
-            raise ValueError("Its row names no mask.")
-        lungs, mask = self.model.segment(read_picture(image).pixels, self.extent), read_mask(*masks)
-        grade = self.model.grade(lungs, mask)
-        row, files = _described(job, lungs, mask)
-        if lungs.status != "refused":
-            good = grade >= GOOD_IOU
-            row |= {"status": "accepted" if good else "review", "reason": "" if good else LOW_GRADE}
-        return Outcome([row | {"predicted_iou": round(grade, 4), "mask": job.details}], files)
-
-    def _encoded(self, lungs: Lungs, scan: Scan) -> bytes:
-        assert lungs.mask is not None and lungs.left is not None
-        if self.form == "dicom-seg":
-            with IMPORTING:
-                from lunglab.images.dicom_seg import dicom_seg_bytes
-
-            return dicom_seg_bytes(lungs.left, lungs.mask ^ lungs.left, scan)
-        if self.form == "nifti":
-            with IMPORTING:
-                from lunglab.images.nifti import nifti_bytes
-
-            return nifti_bytes(lungs.mask, scan)
-        return png_bytes(lungs.mask)
+        heat = None
+        if "tb" in job.extras:
+            found = current_tb_model(self.work, threads=1).detect(lungs)
+            row |= {"tb_score": found.score, "tb_model": found.model}
+            heat = found.heat_at((_HEAT_SIDE, _HEAT_SIDE))
+        regions = {"lungs": lungs.mask, "heart": lungs.heart}
+        picture, files = drawn(job, scan, regions, lungs.widths, heat)
+        # Formats that earlier runs asked for stay beside this run's, which the row names.
+        for form in sorted(job.extras & MASK_SUFFIXES.keys(), key=self.form.__eq__):
+            for column, (folder, content, suffix) in _files(job, lungs, scan, form).items():
+                row[column] = name = f"{folder}/{job.name}{suffix}"
+                files[name] = content
+        return Outcome([row | _sizes(lungs, scan) | picture], files)
 
 
-def _anchored(work: str | Path | None) -> Path | None:
-    """A path that means the same on a cluster's workers."""
-    return Path(os.path.expanduser(work)).absolute() if work else None
+def _files(job: Job, lungs: Lungs, scan: Scan, form: str) -> dict[str, tuple[str, bytes, str]]:
+    """The subfolder, content and suffix of each of a film's files, by its column."""
+    assert lungs.mask is not None and lungs.right is not None
+    mask = lungs.mask.view(np.uint8) + lungs.right if form == "dicom-seg" else lungs.mask
+    files = {"mask": ("masks", *mask_bytes(mask, scan, form, ("Left lung", "Right lung")))}
+    if "labels" in job.extras and lungs.labels is not None:
+        names = ("Right lung", "Left lung", "Heart")[: 3 if lungs.heart is not None else 2]
+        files["labels"] = ("labels", *mask_bytes(lungs.labels, scan, form, names))
+    if CROPS in job.extras and lungs.crop is not None:
+        files["crop"] = (CROPS, _png(lungs.crop), ".png")
+    return files
 
 
-def _described(job: Job, lungs: Lungs, mask: np.ndarray | None) -> tuple[Row, dict[str, bytes]]:
-    name = f"{PICTURES}/{job.name}.jpg" * (PICTURES in job.extras)
-    row = {"status": lungs.status, "reason": lungs.reason, "thumbnail": name}
-    return row, {name: jpeg(outlined(lungs.picture, mask))} if name else {}
-
-
-def _areas(lungs: Lungs, scan: Scan) -> Row:
-    assert lungs.mask is not None and lungs.left is not None
+def _sizes(lungs: Lungs, scan: Scan) -> Row:
+    assert lungs.mask is not None and lungs.left is not None and lungs.boxes is not None
     left = int(np.count_nonzero(lungs.left))
-    right = int(np.count_nonzero(lungs.mask)) - left
-    areas: Row = {"left_pixels": left, "right_pixels": right}
-    if _has_stale_spacing(scan):
-        areas["reason"] = "; ".join(filter(None, [lungs.reason, _NO_AREAS]))
-    elif scan.spacing:
+    areas = {"left": left, "right": int(np.count_nonzero(lungs.mask)) - left} | (lungs.zones or {})
+    if lungs.heart is not None:
+        areas["heart"] = int(np.count_nonzero(lungs.heart))
+    row: Row = {"predicted_iou": round(lungs.predicted_iou, 4)}
+    row |= {f"{name}_pixels": area for name, area in areas.items()}
+    if scan.spacing:
         cm2 = math.prod(scan.spacing) / 100
-        areas |= {"left_cm2": round(left * cm2, 1), "right_cm2": round(right * cm2, 1)}
-    return areas
+        row |= {f"{name}_cm2": round(area * cm2, 1) for name, area in areas.items()}
+        row["spacing_source"] = scan.spacing_note
+    elif scan.spacing_note != NO_SPACING:
+        row["reason"] = joined(lungs.reason, f"areas in pixels only: {scan.spacing_note}")
+    if lungs.ctr is not None:
+        row["ctr"] = round(lungs.ctr, 3)
+    for side, box in lungs.boxes.items():
+        row |= {f"{side}_box_{edge}": int(at) for edge, at in zip(_EDGES, box, strict=True)}
+    return row
 
 
-def _has_stale_spacing(scan: Scan) -> bool:
-    """The RSNA and SIIM sets shrank their films to 1024 pixels, and kept the detector's spacing."""
-    if not scan.spacing or scan.dicom is None:
-        return False
-    years = re.fullmatch(r"(\d+)Y?", str(scan.dicom.get("PatientAge")))
-    longer = np.multiply(scan.pixels.shape, scan.spacing).max()
-    return years is not None and int(years[1]) >= 12 and longer < _SMALLEST_FILM
+def _png(pixels: np.ndarray) -> bytes:
+    """8 and 16 bits stay as they are; other values are spread over 16 bits."""
+    if pixels.dtype not in (np.uint8, np.uint16):
+        unit = window(pixels, float(pixels.min()), float(pixels.max()))
+        pixels = np.rint(unit * 65535).astype(np.uint16)
+    return cv2.imencode(".png", pixels)[1].tobytes()

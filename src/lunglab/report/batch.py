@@ -1,109 +1,138 @@
-"""The page and the JupyterLab browser for a batch of films, the most doubtful first."""
+"""The review desk: the page that lists a batch of films, the most doubtful first."""
 
-import base64
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from lunglab.report.html import parts
+from markupsafe import Markup
+
+from lunglab.report.html import assets, data_address, page, parts, patient, script_data, template
 
 Row = dict[str, Any]
-_MOST_PICTURES, _MOST_ROWS = 240, 2000  # keep the page under 5 MB; results.csv has every film
 _STATUSES = ("review", "refused", "error", "accepted")
-_HEADINGS = {
-    "review": "To review: the lowest grade first",
-    "refused": "Refused",
-    "error": "Not read",
-    "accepted": "Accepted: the lowest grade first",
-}
+_TITLES = {"segment": "Lung masks", "grade": "Grades of masks"}
+_EMBEDDED_BYTES = 2_500_000  # of pictures in the page itself; the rest are read from their files
+_IN_NOTEBOOK = 60
+_DATA = "<!-- films -->"
+
+
+class _Column(NamedTuple):
+    key: str
+    label: str
+    digits: int | None = None  # None for text
+    caption: str = ""  # what precedes its value under a picture; blank to leave it out there
+
+
+_COLUMNS = [
+    _Column("file", "File"),
+    _Column("mask", "Mask", caption="mask"),
+    _Column("status", "Status"),
+    _Column("iou", "IoU", 3, "IoU"),
+    _Column("predicted_iou", "Grade", 3, "grade"),
+    _Column("reason", "Reason"),
+    _Column("dice", "Dice", 3),
+    _Column("assd_pixels", "Boundary distance (pixels)", 1),
+    _Column("heart_iou", "Heart IoU", 3),
+    _Column("ctr", "Cardiothoracic ratio", 2, "CTR"),
+    _Column("tb_score", "TB score", 2, "TB"),
+    _Column("extent", "Extent", caption="extent"),
+    _Column("model", "Model", caption="by"),
+]
 
 
 def by_doubt(rows: list[Row]) -> list[Row]:
-    return sorted(
-        rows, key=lambda row: (_STATUSES.index(row["status"]), row.get("predicted_iou", 0))
-    )
+    """Films to review, the lowest grade first; then the refused, the unread and the accepted."""
+    return sorted(rows, key=lambda r: (_STATUSES.index(r["status"]), r.get("predicted_iou", 0)))
 
 
-def tally(rows: list[Row]) -> str:
+def tally(rows: list[Row], unit: str = "file") -> str:
+    """Such as "3 files: 2 accepted, 1 review"."""
     counts = Counter(row["status"] for row in rows)
     listed = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
-    return f"{len(rows)} {'row' if len(rows) == 1 else 'rows'}: {listed}"
+    return f"{len(rows)} {unit}{'s' * (len(rows) != 1)}: {listed}"
 
 
-def report_body(title: str, rows: list[Row], out: Path) -> str:
-    ranked, room = by_doubt(rows), _MOST_PICTURES
-    body = [parts.heading(title, 1), parts.finding(f"{tally(rows)}.")]
-    for status in _STATUSES:
-        if group := [row for row in ranked if row["status"] == status]:
-            shown = [row for row in group if row.get("thumbnail")][: min(room, _MOST_PICTURES // 2)]
-            room -= len(shown)
-            body.append(parts.heading(f"{_HEADINGS[status]} ({len(group)})"))
-            if shown:
-                body.append(
-                    _gallery(
-                        shown, out, f"{len(shown)} of {len(group)}. Masks are outlined in orange."
-                    )
-                )
-            table = _table(group[:_MOST_ROWS], len(group))
-            body.append(parts.folded("As a table", table) if shown else table)
-    return "\n".join(body)
+def made_by(rows: list[Row]) -> str:
+    models = ", ".join(dict.fromkeys(row["model"] for row in rows))
+    scorers = ", ".join(dict.fromkeys(row["tb_model"] for row in rows if "tb_model" in row))
+    return f"{models}; for tuberculosis, {scorers}" if scorers else models
+
+
+def films_page(
+    command: str, rows: list[Row], notes: list[str], tables: list[str], out: Path
+) -> str:
+    """The page of "segment" or "grade". `tables` are the CSV files beside it, in `out`."""
+    body = template("films.html").render(
+        parts=parts,
+        title=_TITLES[command],
+        command=command,
+        tally=tally(rows),
+        notes=notes,
+        files=[(name, name) for name in tables],
+        reviewed=True,
+    )
+    shell = page(_TITLES[command], body, made_by=made_by(rows))
+    return with_films(shell, by_doubt(rows), out, names_masks=command == "grade")
+
+
+def with_films(shell: str, rows: list[Row], out: Path, *, names_masks: bool) -> str:
+    """Put the rows, in this order, into a page that includes desk.html."""
+    columns = [column for column in _COLUMNS if _tells(column.key, rows, names_masks)]
+    keys = list(dict.fromkeys([*(column.key for column in columns), "mask", "decision", "version"]))
+    films = {
+        "columns": [column._asdict() for column in columns],
+        "keys": keys,
+        "rows": [[row.get(key) for key in keys] for row in rows],
+    }
+    data = script_data("desk-films", films)
+    if any(pictures := _pictures(rows, out)):
+        data += patient(script_data("desk-pictures", pictures))
+    return shell.replace(_DATA, str(data), 1)
+
+
+def _tells(key: str, rows: list[Row], names_masks: bool) -> bool:
+    if key in ("extent", "model"):
+        return len({row.get(key) for row in rows}) > 1
+    return names_masks if key == "mask" else any(key in row for row in rows)
+
+
+def _pictures(rows: list[Row], out: Path) -> list[dict | None]:
+    pictures: list[dict | None] = []
+    room = _EMBEDDED_BYTES
+    for row in rows:
+        picture = dict(row.get("picture", {}))
+        files = {key: out / picture[key] for key in ("src", "heat") if key in picture}
+        if not files or not all(map(Path.is_file, files.values())):
+            pictures.append(None)
+            continue
+        for key, file in files.items():
+            if room > 0:
+                content = file.read_bytes()
+                picture[key] = data_address("image/png" if key == "heat" else "image/jpeg", content)
+                room -= len(content)
+            else:
+                picture[key] = quote(picture[key])
+        if "corrected_outline" in row:
+            picture["outlines"] = picture["outlines"] | {"Corrected": row["corrected_outline"]}
+        pictures.append(picture)
+    return pictures
 
 
 class FilmBrowser:
-    """Pages of thumbnails, and a threshold on the predicted IoU."""
-
-    PAGE = 12
+    """The review desk in a notebook, for the rows that `segment_files` wrote to `out`."""
 
     def __init__(self, rows: list[Row], out: Path) -> None:
-        self.rows, self.out = by_doubt(rows), out
+        self.rows, self.out = rows, Path(out)
 
-    def view(self, page: int, threshold: float) -> str:
-        passing = sum(row.get("predicted_iou", 0) >= threshold for row in self.rows)
-        shown = [
-            row | {"status": "under the threshold"}
-            if row.get("predicted_iou", 1) < threshold
-            else row
-            for row in self.rows[(page - 1) * self.PAGE : page * self.PAGE]
-            if row.get("thumbnail")
-        ]
-        text = (
-            f"{passing} of {len(self.rows)} masks have a predicted IoU of {threshold:.2f} or more."
-        )
-        return parts.finding(text) + _gallery(shown, self.out, "")
+    def widget(self) -> "FilmBrowser":
+        return self
 
-    def widget(self) -> Any:
-        import ipywidgets
-
-        page = ipywidgets.IntSlider(1, 1, -(-len(self.rows) // self.PAGE), description="page")
-        threshold = ipywidgets.FloatSlider(0.9, min=0.5, max=1, step=0.01, description="threshold")
-        view = ipywidgets.HTML(self.view(page.value, threshold.value))
-        for control in page, threshold:
-            control.observe(
-                lambda _: setattr(view, "value", self.view(page.value, threshold.value)), "value"
-            )
-        return ipywidgets.VBox([page, threshold, view])
-
-
-def _gallery(rows: list[Row], out: Path, caption: str) -> str:
-    tiles = [
-        (
-            base64.b64encode((out / row["thumbnail"]).read_bytes()).decode(),
-            " · ".join(filter(None, _cells(row))),
-        )
-        for row in rows
-    ]
-    return parts.gallery(tiles, caption, 150)
-
-
-def _table(rows: list[Row], total: int) -> str:
-    caption = (
-        f"The first {len(rows)} of {total}; results.csv has them all." if total > len(rows) else ""
-    )
-    return parts.table(
-        ["file", "status", "predicted IoU", "reason"], list(map(_cells, rows)), caption
-    )
-
-
-def _cells(row: Row) -> list[str]:
-    grade = f"{row['predicted_iou']:.3f}" if "predicted_iou" in row else ""
-    return [row["file"], row["status"], grade, row["reason"]]
+    def _repr_html_(self) -> str:
+        # A notebook cannot reach the pictures' files, so only the first films have one.
+        rows = by_doubt(self.rows)
+        rows[_IN_NOTEBOOK:] = [row | {"picture": {}} for row in rows[_IN_NOTEBOOK:]]
+        shell = template("desk_frame.html").render(assets=assets(), reviewed=True)
+        desk = with_films(shell, rows, self.out, names_masks=False)
+        frame = Markup('<iframe srcdoc="{}" title="Films" width="100%" height="700"></iframe>')
+        return str(patient(frame.format(desk)))

@@ -1,0 +1,109 @@
+"""The films that a command is given: in files and folders, or listed in manifests."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lunglab.commands.inputs import common_folder, survey
+from lunglab.datasets.cases import KEPT, manifest_cases
+from lunglab.datasets.tables import TABLE_SUFFIXES, number
+from lunglab.images.formats import IMPORTING, is_dicom
+from lunglab.images.reading import read_picture
+from lunglab.images.scan import Scan
+
+
+@dataclass(frozen=True)
+class Film:
+    """A film's file, and what its manifest says of it, if it is in one."""
+
+    label: str
+    image: Path
+    masks: tuple[Path, ...] = ()
+    heart: tuple[Path, ...] = ()
+    prediction: tuple[Path, ...] = ()  # another tool's mask, to be scored against `masks`
+    cells: dict[str, str] = field(default_factory=dict)  # its whole row
+    roots: tuple[Path, ...] = ()  # the folders from which its files are named
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The cells that a study would use."""
+        return {name: self.cells[name] for name in ("patient", *KEPT) if name in self.cells}
+
+    def read(self) -> Scan:
+        scan, spacing = read_picture(self.image), number(self.cells.get("spacing", ""), "spacing")
+        if spacing > 0:
+            return replace(scan, spacing=(spacing, spacing), spacing_note="manifest")
+        return scan
+
+    def label_of(self, paths: tuple[Path, ...]) -> str:
+        return " + ".join(_label(path, self.roots) for path in paths)
+
+
+def find_films(inputs: list[Path], without: Path | None = None) -> tuple[list[Film], list[str]]:
+    """The films in these files, folders and manifests, and a sentence on any other files.
+
+    `without` is a folder of masks, which may lie among the films.
+    """
+    manifests = [p for p in inputs if p.suffix.lower() in TABLE_SUFFIXES and not p.is_dir()]
+    paths = [path for path in inputs if path not in manifests]
+    images, skipped = survey(paths) if paths else ({}, Counter())
+    films = [film for manifest in dict.fromkeys(manifests) for film in listed_films(manifest)]
+    films += [
+        Film(label, path)
+        for label, path in images.items()
+        if not (without and path.is_relative_to(_normal(without)))
+    ]
+    once: dict[Path, Film] = {}
+    for film in films:
+        once.setdefault(_normal(film.image), film)
+    listed = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
+    notes = [f"Files passed over: {listed}."] if skipped else []
+    if not once:
+        raise ValueError(
+            " ".join([f"There are no images in {', '.join(map(str, inputs))}.", *notes])
+        )
+    return list(once.values()), notes
+
+
+def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
+    """A film for each row of a manifest."""
+    manifest = manifest.absolute()
+    cases = manifest_cases(manifest)
+    if need_masks and not any(case["masks"] for case in cases):
+        raise ValueError(f"{manifest.name} names no masks. It needs a `mask` column.")
+    paths = [_normal(path) for case in cases for path in (case["image"], *case["masks"])]
+    home = _normal(manifest.parent)
+    outside = [path for path in paths if not path.is_relative_to(home)]
+    roots = tuple(filter(None, [home, outside and common_folder(outside)]))
+    films = []
+    for case in cases:
+        if not case["cells"]["image"]:
+            raise ValueError(f"{manifest.name}, {case['row']} names no image.")
+        files = case["image"], case["masks"], case.get("heart", ())
+        films.append(Film(_label(case["image"], roots), *files, cells=case["cells"], roots=roots))
+    return films
+
+
+def patient_id(image: Path) -> str:
+    """The patient ID in a film's DICOM header; blank if there is none."""
+    with suppress(OSError):
+        if is_dicom(image):
+            with IMPORTING:
+                import pydicom
+
+            header = pydicom.dcmread(image, stop_before_pixels=True, force=True)
+            return str(header.get("PatientID") or "").strip()
+    return ""
+
+
+def _label(path: Path, roots: tuple[Path, ...]) -> str:
+    """Never an absolute path, which could name the user."""
+    path = _normal(path)
+    root = next((root for root in roots if path.is_relative_to(root)), path.parent)
+    return path.relative_to(root).as_posix()
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.abspath(path))

@@ -1,0 +1,63 @@
+"""`lunglab grade`: the predicted IoU of masks that any tool made."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lunglab.commands.batch import Job, Outcome, Row, batch_folder, run_batch
+from lunglab.commands.films import Film, listed_films
+from lunglab.commands.review import Review
+from lunglab.commands.worker import Worker, drawn, publish
+from lunglab.images.reading import read_mask
+from lunglab.report.html import PICTURES
+from lunglab.xray.inference.lungs import Lungs
+from lunglab.xray.inference.model import GOOD_IOU, LOW_GRADE
+
+_COLUMNS = ["file", "status", "reason", "predicted_iou", "mask", "extent", "model"]
+
+
+def grade_files(
+    manifest: Path,
+    out: Path,
+    *,
+    extent: str = "visible",
+    model: str | Path | None = None,
+    images: bool = True,
+    decisions: Path | None = None,
+    corrected: Path | None = None,
+    scheduler: str | None = None,
+) -> list[Row]:
+    """Write the predicted IoU of each mask in a manifest. The options are `segment_files`'s."""
+    films, review = listed_films(manifest, need_masks=True), Review.read(decisions, corrected)
+    worker = Grader(Worker.anchored(model), extent)
+    recipe, jobs, extras = worker.recipe(), worker.jobs(films), {PICTURES} if images else set()
+    with batch_folder(out, "grade", images) as folder:
+        results = run_batch(jobs, worker, recipe, folder, extras=extras, scheduler=scheduler)
+        notes = review.apply(results, films, folder)
+        publish("grade", results, _COLUMNS, notes, folder)
+    return results.asked
+
+
+class Grader(Worker):
+    def inputs(self, film: Film) -> tuple[tuple[Path, ...], tuple[Path, ...], Row]:
+        return film.masks, (), {"mask": film.label_of(film.masks)}
+
+    def __call__(self, job: Job) -> Outcome:
+        film: Film = job.details
+        if not film.masks:
+            raise ValueError("Its row names no mask.")
+        scan = film.read()
+        mask, lungs = read_mask(*film.masks, on=scan), self.model.segment(scan, self.extent)
+        picture, files = drawn(job, scan, {"mask": mask, "own_outline": lungs.mask})
+        return Outcome([self.verdict(lungs, mask) | picture], files)
+
+    def verdict(self, lungs: Lungs, mask: np.ndarray) -> Row:
+        """The status, reason and grade of someone else's mask on the film that gave `lungs`."""
+        grade = round(self.model.grade(lungs, mask), 4)
+        if lungs.status == "refused":
+            status, reason = "refused", lungs.reason
+        elif grade >= GOOD_IOU:
+            status, reason = "accepted", ""
+        else:
+            status, reason = "review", LOW_GRADE if mask.any() else "the mask is empty"
+        return {"status": status, "reason": reason, "predicted_iou": grade}

@@ -1,0 +1,134 @@
+"""The page and the summary table of `lunglab evaluate`."""
+
+import math
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from lunglab.metrics import Interval
+from lunglab.report.batch import Row, made_by, with_films
+from lunglab.report.html import page, parts, template
+from lunglab.report.spreadsheet import csv_text
+
+ALL = "all"
+MEANS = {
+    "iou": "IoU",
+    "dice": "Dice",
+    "assd_pixels": "Mean boundary distance (pixels)",
+    "hd95_pixels": "95% boundary distance (pixels)",
+    "assd_mm": "Mean boundary distance (mm)",
+    "hd95_mm": "95% boundary distance (mm)",
+    "heart_iou": "Heart IoU",
+    "ctr_error": "Error of the cardiothoracic ratio",
+}
+_GRADE = {
+    "accepted": "Share of films accepted",
+    "accepted_good": "Share of accepted masks with an IoU of 0.9 or more",
+    "grade_error": "Mean distance between predicted and true IoU",
+    "grade_bias": "Predicted less true IoU (above 0, the grade flatters)",
+    "grade_correlation": "Correlation of predicted and true IoU",
+    "grade_auc": "AUC of the grade for a true IoU of 0.9 or more",
+}
+
+
+class Estimate(NamedTuple):
+    """One measure on the films whose column `by` holds `group`, with its 95% interval."""
+
+    by: str
+    group: str
+    measure: str
+    value: float
+    low: float
+    high: float
+    films: int
+    patients: int
+
+    @property
+    def text(self) -> str:
+        digits = ".1f" if self.measure.endswith(("_pixels", "_mm")) else ".3f"
+        return format(Interval(self.value, self.low, self.high), digits)
+
+
+def summary_csv(summary: list[Estimate], rows: list[Row], tool: str) -> str:
+    makers = [tool or rows[0]["model"], rows[0]["model"]]
+    header = [*Estimate._fields, "masks", "model"]
+    return csv_text(header, ([*estimate, *makers] for estimate in summary))
+
+
+def headline(summary: list[Estimate]) -> str:
+    if not summary:
+        return "No film could be scored."
+    iou, dice = summary[:2]
+    return (
+        f"Mean IoU {iou.text} and Dice {dice.text}, on {iou.films} films of {iou.patients} "
+        "patients."
+    )
+
+
+def evaluation_page(
+    summary: list[Estimate], rows: list[Row], tool: str, notes: list[str], out: Path
+) -> str:
+    """`tool` names the masks that were scored, and is blank for the model's own."""
+    overall = {estimate.measure: estimate for estimate in summary if estimate.by == ALL}
+    statuses = Counter(row["status"] for row in rows)
+    body = template("evaluation.html").render(
+        parts=parts,
+        scored=f"the masks in {tool}" if tool else f"the masks of {made_by(rows)}",
+        extent=rows[0]["extent"],
+        headline=headline(summary),
+        notes=notes,
+        errors=statuses["error"],
+        maskless=sum(row["status"] != "error" and "assd_pixels" not in row for row in rows),
+        overall=_lines(overall, MEANS),
+        grade=_lines(overall, _GRADE),
+        groups=_group_tables(summary),
+        scatter=_scatter(rows),
+    )
+    shell = page("Evaluation", body, made_by=made_by(rows))
+    worst_first = sorted(rows, key=lambda row: row.get("iou", 2))
+    return with_films(shell, worst_first, out, names_masks=bool(tool))
+
+
+def _lines(overall: dict[str, Estimate], names: dict[str, str]) -> list[list[str]]:
+    found = ((name, overall[measure]) for measure, name in names.items() if measure in overall)
+    return [[name, estimate.text, str(estimate.films)] for name, estimate in found]
+
+
+def _group_tables(summary: list[Estimate]) -> dict[str, tuple[list[str], list[list[str]]]]:
+    groups: dict[str, dict[str, dict[str, Estimate]]] = defaultdict(lambda: defaultdict(dict))
+    for estimate in summary:
+        if estimate.by != ALL:
+            groups[estimate.by][estimate.group][estimate.measure] = estimate
+    films = {e.measure: e.films for e in summary if e.by == ALL}
+    distance = "assd_mm" if films.get("assd_mm") == films.get("assd_pixels", 0) else "assd_pixels"
+    shown = ["iou", "dice", distance]
+    return {
+        by: (
+            [by.capitalize(), "Films", "Patients", *(MEANS[measure] for measure in shown)],
+            [
+                [group, str(found["iou"].films), str(found["iou"].patients)]
+                + [found[measure].text if measure in found else "n/a" for measure in shown]
+                for group, found in members.items()
+            ],
+        )
+        for by, members in groups.items()
+    }
+
+
+def _scatter(rows: list[Row]) -> dict | None:
+    """Predicted against true IoU, in hundredths of axes that run from `low` to 1."""
+    pairs = [(r["predicted_iou"], r["iou"]) for r in rows if r.get("predicted_iou") and "iou" in r]
+    if not pairs:
+        return None
+    low = min(0.8, math.floor(10 * min(map(min, pairs))) / 10)
+    step = 0.05 if low >= 0.7 else 0.1 if low >= 0.4 else 0.2
+
+    def at(value: float) -> float:
+        return round(100 * (value - low) / (1 - low), 1)
+
+    ticks = [1 - step * n for n in range(int((1 - low) / step + 1.001))]
+    return {
+        "points": sorted({(at(predicted), at(true)) for predicted, true in pairs}),
+        "ticks": [(at(tick), f"{tick:.2f}") for tick in ticks],
+        "good": at(0.9),
+    }
