@@ -1,34 +1,93 @@
+import datetime
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pytest
 
 from lunglab.schedule import Trained
 from lunglab.store import Store, key_of
 
+TABLE = pd.DataFrame(
+    {"id": ["007", "a"], "loss": [0.5, np.nan], "good": [True, False], 3: np.float32([1, 2])},
+    pd.Index(["x", "y"], name="film"),
+)
+
 
 def test_a_result_comes_back_as_it_went_in(tmp_path):
-    curve = pd.DataFrame({"id": ["007", "a"], "loss": [0.5, np.nan], "good": [True, False]})
-    Store(tmp_path).save("key", {"x": [np.eye(2, dtype="f2"), None], "t": Trained(b"\0\1", curve)})
+    Store(tmp_path).save("key", {"x": [np.eye(2, dtype="f2"), None], "t": Trained(b"\0\1", TABLE)})
     loaded = Store(tmp_path).load("key")
     np.testing.assert_array_equal(loaded["x"][0], np.eye(2, dtype="f2"), strict=True)
-    pd.testing.assert_frame_equal(loaded["t"].curve, curve)
+    pd.testing.assert_frame_equal(loaded["t"].curve, TABLE)
     assert loaded["t"].weights == b"\0\1"
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".npy"}
 
 
-def test_work_is_repeated_only_when_an_input_or_the_version_changes(tmp_path):
-    calls = []
+@pytest.mark.parametrize(
+    "value",
+    [
+        (1, (2.0, "3"), [None]),
+        {1: "a", "1": "b", (2, 3): {4}, None: frozenset("x")},
+        [np.float32(0.1), np.uint8(7), np.bool_(True), float("inf"), 2**70, 1j],
+        [Path("a/b"), datetime.date(2020, 2, 29), pd.Timestamp("2020-01-01 10:00")],
+        np.array(3.5),
+        np.array([["a", None]], object),
+    ],
+)
+def test_plain_values_keep_their_types(value, tmp_path):
+    assert repr(Store(tmp_path).run(lambda given: given, (value,))[0]) == repr(value)
 
-    def total(values, scale=1):
-        calls.append(scale)
-        return values.sum() * scale
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE.loss,
+        TABLE.iloc[:0],
+        TABLE.groupby(["id", "good"]).loss.agg(["mean", "size"]),
+        TABLE.pivot_table("loss", "id", "good", ["mean", "max"]),
+        TABLE.astype({"id": "category", "good": "boolean"}),
+        pd.cut(pd.Series([1, 5, 9]), 2).value_counts(),
+        pd.DataFrame([[1, 2]], columns=["a", "a"], index=pd.to_datetime(["2020-01-01"])),
+    ],
+)
+def test_tables_keep_their_labels_and_types(table, tmp_path):
+    loaded = Store(tmp_path).run(lambda given: given, (table,))[0]
+    (pd.testing.assert_frame_equal if table.ndim == 2 else pd.testing.assert_series_equal)(
+        loaded, table
+    )
+
+
+def test_what_would_not_come_back_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="A range cannot be stored"):
+        Store(tmp_path).run(lambda: range(3))
+
+
+def test_work_is_repeated_only_for_other_arguments_or_by_force(tmp_path):
+    def draw(values, scale=1):
+        return np.random.default_rng().random()
 
     store = Store(tmp_path)
-    assert store.run(total, 1, np.ones(3), 2)[0] == 6
-    assert store.run(total, 1, np.ones(3), scale=2)[0] == 6
-    assert len(calls) == 1
-    store.run(total, 1, np.ones(4), 2)
-    store.run(total, 2, np.ones(3), 2)
-    assert len(calls) == 3
+    first = store.run(draw, (np.ones(3), 2))[0]
+    assert store.run(draw, (np.ones(3),), {"scale": 2})[0] == first
+    assert store.run(draw, (np.ones(4), 2))[0] != first
+    assert store.run(draw, (np.ones(3), 2), force=True)[0] != first
+
+
+def test_a_file_that_the_function_reads_counts(tmp_path):
+    file, store = tmp_path / "weights.txt", Store(tmp_path / "work/store")
+    for text in "12":
+        file.write_text(text)
+        assert store.run(lambda: file.read_text())[0] == text
+
+
+@pytest.mark.parametrize("pattern", ["arrays/*", "results/*"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda b: b[:-9], lambda b: b[:-1] + b"?", None])
+def test_a_damaged_result_is_made_again(pattern, damage, tmp_path):
+    store = Store(tmp_path)
+    store.run(lambda: np.arange(9))
+    [file] = tmp_path.glob(pattern)
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    assert store.run(lambda: np.arange(9))[0].tolist() == list(range(9))
 
 
 def test_keys_tell_apart_what_shares_its_bytes():

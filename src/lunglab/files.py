@@ -76,14 +76,16 @@ class OutputFolder:
         busy = f"Another command is writing to {self.path}. Wait, or choose another --out."
         with locked(self.path / self._LOCK, busy):
             self._written = self._ledger()
-            if (earlier := self.job()) not in (None, job):
-                raise ValueError(
-                    f"{self.path} holds the output of `lunglab {earlier}`, which this would "
-                    "overwrite. Choose another --out, or delete that folder first."
-                )
-            if not earlier or not (self.path / self._JOB).exists():
-                write_whole(self.path / self._JOB, job)
+            self.require_job(job)
+            write_whole(self.path / self._JOB, job)
             yield self
+
+    def require_job(self, job: str) -> None:
+        if (earlier := self.job()) not in (None, job):
+            raise ValueError(
+                f"{self.path} holds the output of `lunglab {earlier}`, which this would "
+                "overwrite. Choose another --out, or delete that folder first."
+            )
 
     def job(self) -> str | None:
         """The command whose output lies here, if any does."""
@@ -186,19 +188,25 @@ def read_journal(path: Path) -> Iterator[list]:
 def walk(
     folder: Path,
     last: Callable[[list[str]], bool] = lambda _: False,
-    passed: Callable[[Path], object] = lambda _: None,
+    passed: Callable[[Path], object] | None = None,
 ) -> Iterator[Path]:
     """The files below a folder, in order and without hidden ones. Links are followed once.
 
     It goes no deeper than a subfolder for whose file names `last` is true. `passed` is told of
-    each hidden file or folder, and of each folder that cannot be opened.
+    each hidden file or folder, and of each folder that cannot be opened, which without it is a
+    ValueError.
     """
     seen = set()
-    for parent, below, names in os.walk(
-        folder, onerror=lambda error: passed(Path(error.filename)), followlinks=True
-    ):
-        for name in (name for name in below + names if name.startswith(".")):
-            passed(Path(parent, name))
+
+    def unlisted(error: OSError) -> None:
+        if not passed:
+            raise ValueError(f"The folder {error.filename} cannot be listed: {error.strerror}.")
+        passed(Path(error.filename))
+
+    for parent, below, names in os.walk(folder, onerror=unlisted, followlinks=True):
+        for name in below + names:
+            if passed and name.startswith("."):
+                passed(Path(parent, name))
         again = (real := os.path.realpath(parent)) in seen
         seen.add(real)
         stop = again or (Path(parent) != folder and last(names))

@@ -1,4 +1,5 @@
 import pytest
+import tomli_w
 
 from lunglab.study.running.plan import Plan
 from lunglab.study.settings.loading import PRESETS, Study, parse_change
@@ -50,33 +51,34 @@ def test_paths_are_relative_to_the_study_file_and_are_never_shared(tmp_path):
     ("changes", "affected"),
     [
         ({"trials": 3}, ""),
-        ({"selector.threshold": 0.8}, "04 05"),
+        ({"selector.threshold": 0.8}, "03 04 05"),
         ({"selector.good_iou": 0.8}, "03 04 05"),
         ({"segmenters.schedule.epochs": 3}, "02 03 04 05"),
         ({"slices.boosting.depth": 2}, "06"),
-        ({"seed": 5}, "02 03 04 05 06 07"),
+        ({"seed": 5}, "02 03 04 05 06"),
     ],
 )
 def test_a_change_reaches_only_the_steps_that_depend_on_it(changes, affected, tmp_path):
     study = Study.load("tiny")
     sets = find_sets(study, tmp_path)
-    other = {task.key for task in Plan(study.changed(changes), sets).tasks}
-    assert [
-        t.chapter.name[:2] for t in Plan(study, sets).tasks if t.key not in other
-    ] == affected.split()
+    plan, other = Plan(study, sets), Plan(study.changed(changes), sets)
+    papers = [task for task in plan.tasks if not task.chapter.ours]
+    assert [str(t)[:2] for t in papers if plan.key(t) != other.key(t)] == affected.split()
 
 
 def test_keys_follow_the_data_and_not_its_place(tmp_path):
     study = Study.load("tiny")
-
-    def keys(folder):
-        return [task.key for task in Plan(study, find_sets(study, folder)).tasks]
-
-    assert keys(tmp_path / "a") == keys(tmp_path / "b")
+    here, there = (find_sets(study, tmp_path / name) for name in "ab")
     first, second, *_ = tmp_path.glob("b/phantoms/*/phantom_lesions/masks/*")
     first.write_bytes(second.read_bytes())
-    same = [
-        ours == theirs
-        for ours, theirs in zip(keys(tmp_path / "a"), keys(tmp_path / "b"), strict=True)
-    ]
-    assert same == [False, True, True, True, True, True, False]
+    plan, other = Plan(study, here), Plan(study, there)
+    changed = [str(task)[:2] for task in plan.tasks if plan.key(task) != other.key(task)]
+    assert {"01", "07", "12"} <= set(changed)
+    assert not {"02", "03", "04", "05", "06"} & set(changed)
+
+
+def test_a_study_file_that_lacks_later_settings_takes_the_presets(tmp_path):
+    tree = Study.load("demo").settings.shareable()
+    del tree["selector"]["schedule"], tree["outline"]
+    (tmp_path / "old.toml").write_text(tomli_w.dumps(tree))
+    assert Study.load(str(tmp_path / "old.toml")).settings == Study.load("demo").settings

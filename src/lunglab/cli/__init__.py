@@ -1,8 +1,11 @@
 """The `lunglab` command: parse, call, print. Each command imports only what it needs."""
 
 import argparse
+import codecs
+import io
 import os
 import sys
+import unicodedata
 
 from lunglab import __version__
 from lunglab.cli import films, scans, studies
@@ -10,6 +13,9 @@ from lunglab.cli import films, scans, studies
 
 def main(argv: list[str] | None = None) -> int:
     """Exit status: 0 when all went well, 1 when a file or a step failed, 2 for a wrong call."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="simplify")
     parser = _parser()
     args, extra = parser.parse_known_args(argv)
     if extra and "passes_on" not in args:
@@ -37,3 +43,13 @@ def _parser() -> argparse.ArgumentParser:
     for group in studies, films, scans:
         group.add_commands(commands)
     return parser
+
+
+def _simplify(error: UnicodeError) -> tuple[str, int]:
+    """What to print for characters that the output's encoding lacks: mm3 for mm³."""
+    assert isinstance(error, UnicodeEncodeError)
+    plain = unicodedata.normalize("NFKC", error.object[error.start : error.end])
+    return plain.encode("ascii", "replace").decode(), error.end
+
+
+codecs.register_error("simplify", _simplify)

@@ -1,6 +1,7 @@
 """The commands that run, explore and compare studies."""
 
 from argparse import Namespace
+from importlib.util import find_spec
 from pathlib import Path
 
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command, positive
@@ -14,7 +15,7 @@ def add_commands(commands: Commands) -> None:
         nargs="?",
         default="demo",
         metavar="STUDY",
-        help="tiny, demo (default), cpu, paper, or a TOML file",
+        help="tiny, demo (default), quick, cpu, paper, adapt, or a TOML file",
     )
     run.add_argument(
         "--data", type=Path, metavar="DIR", help="the folder below which sets are found by name"
@@ -38,8 +39,23 @@ def add_commands(commands: Commands) -> None:
         "--jobs", type=positive, default=1, metavar="N", help="steps to run side by side"
     )
     run.add_argument(
-        "--dry-run", action="store_true", help="list the sets, and what is done and would run"
+        "--force",
+        nargs="?",
+        action="append",
+        const="",
+        default=[],
+        metavar="NOTEBOOK",
+        help="compute this notebook anew, or with no name all of them; may be repeated",
     )
+    for flag, text in [
+        ("--dry-run", "check the data, and say which steps would run and why"),
+        ("--keep-results", "keep finished results though the code has changed; the report says so"),
+        (
+            "--allow-shrink",
+            "replace the report even if the new one has fewer trials, sets or steps",
+        ),
+    ]:
+        run.add_argument(flag, action="store_true", help=text)
 
     lab = command(
         commands,
@@ -72,7 +88,18 @@ def add_commands(commands: Commands) -> None:
     add_scheduler(run)
 
 
+def _require_full_install() -> None:
+    libraries = ("jupyterlab", "matplotlib", "pandas", "papermill", "pooch", "pydantic", "torch")
+    if missing := [name for name in libraries if not find_spec(name)]:
+        raise ValueError(
+            f"This command needs the full install, and {', '.join(missing)} cannot be found. "
+            "Install lunglab again without --no-deps: `pip install .` in its folder, or "
+            "`pip install` with its wheel."
+        )
+
+
 def _run(args: Namespace) -> None:
+    _require_full_install()
     from lunglab.study.results import sweep
     from lunglab.study.running import runner
     from lunglab.study.running.work import Work
@@ -84,7 +111,15 @@ def _run(args: Namespace) -> None:
     study = Study.load(args.study, args.data, changes)
     out = args.out or Path("reports", f"{study.name}-sweep" if args.sweep else study.name)
     work = Work(args.work or Path("runs", study.name))
-    options = runner.RunOptions(tuple(args.only), args.jobs, args.scheduler, args.images)
+    options = runner.RunOptions(
+        tuple(args.only),
+        args.jobs,
+        args.scheduler,
+        args.images,
+        tuple(args.force),
+        args.keep_results,
+        args.allow_shrink,
+    )
     if args.sweep:
         lines = sweep.run_sweep(study, args.sweep, out, work, options, args.dry_run)
     elif args.dry_run:
@@ -95,6 +130,7 @@ def _run(args: Namespace) -> None:
 
 
 def _lab(args: Namespace) -> int:
+    _require_full_install()
     from lunglab.study.running.lab import start_lab
 
     port = [f"--port={args.port}"] if args.port else []
@@ -102,6 +138,7 @@ def _lab(args: Namespace) -> int:
 
 
 def _compare(args: Namespace) -> None:
+    _require_full_install()
     from lunglab.study.results.compare import compare
 
     compare(args.reports, args.out)
@@ -109,6 +146,7 @@ def _compare(args: Namespace) -> None:
 
 
 def _fetch(args: Namespace) -> None:
+    _require_full_install()
     from lunglab.datasets.fetch import fetch
 
     print("\n".join(fetch(args.names, args.data)))

@@ -1,7 +1,7 @@
 """Writing synthetic sets, as files with manifests like any others."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,23 @@ _PLACES = {"image": "images", "mask": "masks", "heart": "hearts"}
 
 def write_phantoms(folder: Path, count: int) -> None:
     """`count` training films, and the other sets in proportion. Intact sets are left alone."""
-    sets = {
+    for seed, (name, draw) in enumerate(_sets(count).items()):
+        if not _is_whole(folder / name):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            OutputFolder(folder / name).write_all(_files(name, draw(np.random.default_rng(seed))))
+
+
+def are_whole(folder: Path) -> bool:
+    return all(_is_whole(folder / name) for name in _sets(0))
+
+
+def _is_whole(folder: Path) -> bool:
+    written = OutputFolder(folder)
+    return all(map(written.owns, {"manifest.csv", *written.ever_written()}))
+
+
+def _sets(count: int) -> dict[str, Callable[[Generator], Iterator[Case]]]:
+    return {
         "phantom_train": lambda rng: _films(rng, count, "visible"),
         "phantom_test": lambda rng: _films(rng, count // 3, "visible", other_scanner=True),
         "phantom_whole": lambda rng: _films(rng, count // 3, "whole"),
@@ -33,11 +49,6 @@ def write_phantoms(folder: Path, count: int) -> None:
         "phantom_rated": lambda rng: _rated_nodules(rng, max(count, 30)),
         "phantom_scans": lambda rng: _lesions(rng, 2, 15),
     }
-    for seed, (name, draw) in enumerate(sets.items()):
-        written = OutputFolder(folder / name)
-        if not all(map(written.owns, {"manifest.csv", *written.ever_written()})):
-            shutil.rmtree(folder / name, ignore_errors=True)
-            OutputFolder(folder / name).write_all(_files(name, draw(np.random.default_rng(seed))))
 
 
 def _files(name: str, cases: Iterator[Case]) -> dict[str, bytes | str]:

@@ -7,8 +7,6 @@ from typing import Self
 
 import pandas as pd
 
-from lunglab.study.running.plan import Plan
-
 RECORD, METRICS = "step.json", "metrics.csv"
 COLUMNS = ["experiment", "dataset", "method", "metric", "trial", "value", "n"]
 _TEXT = ("dataset", "id", "patient", "method", "experiment", "metric", "reason")
@@ -17,20 +15,6 @@ _TEXT = ("dataset", "id", "patient", "method", "experiment", "metric", "reason")
 @dataclass(frozen=True)
 class Results:
     steps: dict[tuple[str, int], Path]  # by chapter and trial: the folder of its files
-
-    @classmethod
-    def gather(cls, plan: Plan, roots: list[Path]) -> Self:
-        """The plan's steps that are in one of these folders, under today's key."""
-        steps = {}
-        for task in plan.tasks:
-            folders = (
-                root / name
-                for root in roots
-                for name in (task.folder, f"{task.folder}-{task.key[:10]}")
-            )
-            if folder := next((f for f in folders if read_record(f).get("key") == task.key), None):
-                steps[task.chapter.name, task.trial] = folder
-        return cls(steps)
 
     @classmethod
     def of_report(cls, out: Path, trials: int) -> Self:
@@ -77,8 +61,11 @@ def joined_cases(tables: list[tuple[int, pd.DataFrame]]) -> pd.DataFrame:
 
 
 def read_record(folder: Path) -> dict:
-    path = folder / RECORD
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    """A step's record; empty if it is missing or damaged."""
+    try:
+        return dict(json.loads((folder / RECORD).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -15,11 +15,11 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
 
 from lunglab.files import write_whole
-from lunglab.progress import IN_RUN
-from lunglab.report.html import notebook_body
+from lunglab.progress import PROGRESS_FILE
+from lunglab.report.notebook import to_html
 from lunglab.study.results.records import RECORD
 from lunglab.study.running.chapters import JOB
-from lunglab.study.running.publishing import BODY
+from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, Saved
 
 _TUNING = {
     # Freed memory is kept for the next batch, or glibc's page faults slow training by a fifth.
@@ -28,6 +28,7 @@ _TUNING = {
     # Threads that spin while they wait make training crawl once anything else needs a core.
     "GOMP_SPINCOUNT": "5000",
 }
+_WATCH = "; __import__('lunglab.store.reads').store.reads.since_start()"
 
 
 class StepError(ChildProcessError):
@@ -37,24 +38,27 @@ class StepError(ChildProcessError):
 def execute(notebook: Path, folder: Path, job: dict[str, Any]) -> None:
     """Run the notebook for `job`, leaving its files and its page's body in `folder`."""
     shutil.rmtree(folder, ignore_errors=True)
-    write_whole(folder / "job.json", json.dumps(job))
-    executed = folder / "executed.ipynb"
-    environment = {JOB: str(folder / "job.json"), IN_RUN: "1", **_TUNING}
+    write_whole(folder / JOB_FILE, json.dumps(job))
+    executed = folder / EXECUTED
+    environment = {JOB: str(folder / JOB_FILE), PROGRESS_FILE: str(folder / PROGRESS), **_TUNING}
     if job["threads"]:
         environment["OMP_NUM_THREADS"] = str(job["threads"])
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory(prefix="lunglab") as sockets:
+    # A socket's path may have about 100 characters, which leaves no room for a long TMPDIR.
+    with tempfile.TemporaryDirectory(
+        "", "lunglab", "/tmp" if os.name == "posix" else None
+    ) as sockets:
         try:
             papermill.execute_notebook(
-                notebook,
-                executed,
+                _as_template(notebook),
+                _as_template(executed),
                 {"trial": job["trial"]} if job["trial"] else {},
                 kernel_name="python3",
                 language="python",
                 progress_bar=False,
                 start_timeout=300,
                 shutdown_kernel="immediate",  # its files are written; unloading torch takes seconds
-                kernel_manager_class=_kernel(environment, Path(sockets), job["study"]["home"]),
+                kernel_manager_class=_kernel(environment, Path(sockets), job),
             )
         except papermill.PapermillExecutionError as error:
             cause = (
@@ -66,10 +70,16 @@ def execute(notebook: Path, folder: Path, job: dict[str, Any]) -> None:
             raise _failure(job, executed, cause) from None
     if not (folder / RECORD).exists():
         raise StepError(f"{job['label']} ran, but its last cell must call step.finish().")
-    write_whole(folder / BODY, notebook_body(executed))
+    write_whole(folder / BODY, to_html(executed, [Path(job["study"]["home"])]))
+    Saved(folder).seal(**{name: job[name] for name in ("inputs", "look", "images")})
 
 
-def _kernel(environment: dict[str, str], sockets: Path, home: str) -> type[AsyncKernelManager]:
+def _as_template(path: Path) -> str:
+    """papermill fills parameters into the braces of a path."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def _kernel(environment: dict[str, str], sockets: Path, job: dict) -> type[AsyncKernelManager]:
     class OwnKernel(AsyncKernelManager):
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             # With no kernel folders to search, "python3" can only be this interpreter.
@@ -77,22 +87,25 @@ def _kernel(environment: dict[str, str], sockets: Path, home: str) -> type[Async
             if os.name == "posix":  # kernels that start together race for TCP ports
                 self.transport, self.ip = "ipc", str(sockets / "kernel")
             options["extra_arguments"] = [
-                "--IPKernelApp.capture_fd_output=False",  # progress bars go to the terminal
                 "--IPKernelApp.log_level=CRITICAL",
                 "--HistoryManager.enabled=False",
                 # Frequent collections slow the import of torch and timm.
-                "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)",
+                "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)"
+                + _WATCH * job["own"],
             ]
+            home = job["study"]["home"]
             await super().start_kernel(**options | {"env": os.environ | environment, "cwd": home})
 
     return OwnKernel
 
 
 def _failure(job: dict[str, Any], executed: Path, cause: str) -> StepError:
-    if shutil.disk_usage(executed.parent).free < 2**29:
-        cause += " The disk is almost full."
     cells = [c for c in nbformat.read(executed, 4).cells if c.cell_type == "code"]
     reached = [c for c in cells if c.metadata.get("papermill", {}).get("start_time")]
+    if cause.endswith(": ") and reached:  # IPython only prints what is wrong with a magic
+        cause = "".join(out.get("text", "") for out in reached[-1].outputs).strip() or cause
+    if shutil.disk_usage(executed.parent).free < 2**29:
+        cause += " The disk is almost full."
     return StepError(
         f"{job['label']} failed in cell [{len(reached)}]: {cause}\n"
         f"The notebook as far as it ran: {executed}\n"

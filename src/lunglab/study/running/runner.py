@@ -1,28 +1,26 @@
-"""Running a study: deciding which steps are due, and handing them to an executor."""
+"""`lunglab run`: check, run the steps that are due, and only then replace report and models."""
 
-import sys
+import signal
 import tempfile
-import time
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from lunglab.executors import executor
-from lunglab.runtime import cores
+from lunglab.store import Store
+from lunglab.study.running.agenda import Agenda, RunOptions
+from lunglab.study.running.chapters import SUMMARY
+from lunglab.study.running.dispatch import Dispatcher
+from lunglab.study.running.forecast import Forecast, say
 from lunglab.study.running.plan import Plan, Task
-from lunglab.study.running.publishing import WHOLE_STUDY, Report
+from lunglab.study.running.publishing import Report
+from lunglab.study.running.saved import Saved
 from lunglab.study.running.work import Work
 from lunglab.study.settings.candidates import require_usable
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets, require_sound
 
-
-@dataclass(frozen=True)
-class RunOptions:
-    only: tuple[str, ...] = ()
-    jobs: int = 1
-    scheduler: str | None = None
-    images: bool = True
+__all__ = ["RunOptions", "describe", "run_study"]
 
 
 def run_study(
@@ -30,105 +28,106 @@ def run_study(
 ) -> None:
     """Run the steps that are due and write the report. A `variant` leaves the work folder
     standing for the study that it stood for."""
+    out = out.absolute()
     with work.locked():
+        owner = not (work.has_study() and variant)
         plan = Plan(study, find_sets(study, work.path))
-        report = Report(out.absolute(), plan, options.images)
-        due = _due(plan, report, work, options.only)
-        report.folder.require_free(*WHOLE_STUDY)
-        report.require_free(due)
-        if plan.sets.absent:
-            _say(f"Not found, so not run: {', '.join(plan.sets.absent)}")
-        if due:
-            require_sound(plan.sets, work.store)
-            require_usable(study, plan.sets)
-        if not options.images:
-            report.remove_pictures()
-        report.clear_stale()
-        if owner := not (variant and work.has_study()):
-            work.record(plan, report.folder.path)
-        try:
-            _execute(due, report, work, options)
-        finally:
-            if owner:
-                work.export_models(plan)
-        summary = plan.summary(report.finished())
-        _execute([] if report.has(summary) else [summary], report, work, options)
-        report.bind()
+        report = Report(out, plan, options.images)
+        with report.folder.claimed("run"):
+            agenda = Agenda(plan, out, work, options)
+            _require_ready(agenda, report, work.store, options)
+            if plan.sets.absent:
+                say(f"Not found, so not run: {', '.join(plan.sets.absent)}")
+            if not work.has_study():  # so that an unfinished first run can be explored
+                work.record(plan, out)
+            dispatcher, ran = Dispatcher(plan, work, options), set()
+            # A step that gives other results than before makes those after it due.
+            while due := {task: why for task, why in agenda.due.items() if task not in ran}:
+                dispatcher.run(due, agenda.done)
+                ran |= set(due)
+                agenda = Agenda(plan, out, work, options, ran)
+            if agenda.due:
+                task, why = next(iter(agenda.due.items()))
+                raise ValueError(f"{task} is out of date already: {why}. Run the study again.")
+            steps = _with_summary(agenda, dispatcher, work)
+            with _uninterrupted():
+                report.publish(steps)
+                if owner:
+                    work.record(plan, out)
+                    _settle(work.export_models(plan), options.allow_shrink)
 
 
 def describe(study: Study, out: Path, work: Work, options: RunOptions) -> list[str]:
-    """The sets found, and which steps are done and which would run. It changes nothing."""
+    """The sets found, and which steps would run and why. It checks all, and changes nothing."""
+    work.has_study()
     with tempfile.TemporaryDirectory() as scratch:
-        plan = Plan(study, find_sets(study, Path(scratch)))
-        report = Report(out, plan, options.images)
-        due = _due(plan, report, work, options.only)
-        lines = [
-            f"{dataset.name}: {len(dataset)} cases, as {role}"
-            for role, dataset in plan.sets.roles()
-        ]
-        lines += [f"{name}: not found, so not run" for name in plan.sets.absent]
-        for task in [*plan.tasks, plan.summary(report.finished())]:
-            runs = task in due or (task not in plan.tasks and (due or not report.has(task)))
-            lines.append(
-                f"{task}: {'would run' if runs else 'done' if report.has(task) else 'left out'}"
-            )
-    return lines
+        plan = Plan(study, find_sets(study, work.path, Path(scratch)))
+        report, agenda = Report(out, plan, options.images), Agenda(plan, out, work, options)
+        report.folder.require_job("run")
+        _require_ready(agenda, report, Store(Path(scratch), work.store.root), options)
+    lines = [f"{data.name}: {len(data)} cases, as {role}" for role, data in plan.sets.roles()]
+    lines += [f"{name}: not found, so not run" for name in plan.sets.absent]
+    summary, steps_due = Task(SUMMARY, 0), dict(agenda.due)
+    if steps_due:
+        agenda.due[summary] = "other steps run"
+    else:
+        _review_summary(agenda)
+    for task in [*plan.tasks, summary]:
+        state = "kept across a change of code" if task in plan.kept else "done"
+        state = state if task in agenda.done else "left out"
+        lines.append(f"{task}: {f'would run: {agenda.due[task]}' if task in agenda.due else state}")
+    return lines + ([Forecast(plan, work, steps_due).sentence()] if steps_due else [])
 
 
-def _due(plan: Plan, report: Report, work: Work, only: tuple[str, ...]) -> list[Task]:
-    """The steps missing from the report, and those whose stored results they need and lack."""
-    chosen = [plan.chapter(name) for name in only]
-    due = {t for t in plan.tasks if (not chosen or t.chapter in chosen) and not report.has(t)}
-    for task in reversed(plan.tasks):
-        if task in due:
-            due |= {earlier for earlier in plan.earlier(task) if earlier.key not in work.store}
-    return [task for task in plan.tasks if task in due]
+def _require_ready(agenda: Agenda, report: Report, store: Store, options: RunOptions) -> None:
+    if (losses := report.losses(agenda)) and not options.allow_shrink:
+        raise ValueError(
+            f"This run would shrink the report in {report.folder.path}, so nothing was changed. "
+            "That report has:\n  " + "\n  ".join(losses) + "\nTo keep it, choose another --out. "
+            "To replace it with the smaller one, add --allow-shrink."
+        )
+    report.require_free([*agenda.done, *agenda.due, Task(SUMMARY, 0)])
+    if agenda.due:
+        require_sound(agenda.plan.sets, store)
+        require_usable(agenda.plan.study, agenda.plan.sets)
 
 
-def _execute(due: list[Task], report: Report, work: Work, options: RunOptions) -> None:
-    """Run steps as soon as those before them are done. After a failure, none is started."""
-    if not due:
-        return
-    waiting = list(due)
-    failures: list[BaseException] = []
-    running: dict[Future, tuple[Task, float]] = {}
-    slots = len(due) if options.scheduler else min(options.jobs, len(due))
-    threads = None if options.scheduler or slots == 1 else max(1, cores() // slots)
-    with executor(slots, options.scheduler) as pool:
-        while running or (waiting and not failures):
-            unfinished = {*waiting, *(task for task, _ in running.values())}
-            ready = [task for task in waiting if not unfinished & set(report.plan.earlier(task))]
-            for task in [] if failures else ready[: slots - len(running)]:
-                waiting.remove(task)
-                _say(f"[{len(due) - len(waiting)}/{len(due)}] {task}")
-                running[_submit(pool, task, report, work, threads)] = task, time.perf_counter()
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                task, start = running.pop(future)
-                if error := future.exception():
-                    failures.append(error)
-                else:
-                    report.add(task, work.step_folder(task))
-                    _say(f"      {task} took {time.perf_counter() - start:.0f} s")
-    if failures:
-        raise failures[0]
+def _review_summary(agenda: Agenda) -> None:
+    agenda.plan.summarise({task: saved.record for task, saved in agenda.done.items()})
+    agenda.review(Task(SUMMARY, 0))
 
 
-def _submit(pool: Executor, task: Task, report: Report, work: Work, threads: int | None) -> Future:
-    from lunglab.study.running.execution import execute
+def _with_summary(agenda: Agenda, dispatcher: Dispatcher, work: Work) -> dict[Task, Saved]:
+    steps, summary = dict(agenda.done), Task(SUMMARY, 0)
+    _review_summary(agenda)
+    if summary in agenda.due:
+        dispatcher.run({summary: agenda.due[summary]}, steps)
+    saved = agenda.done.get(summary) or Saved(work.step_folder(summary, agenda.plan.key(summary)))
+    return {summary: saved} | steps
 
-    job = {
-        "study": report.plan.study.to_json(),
-        "chapter": task.chapter.name,
-        "trial": task.trial,
-        "key": task.key,
-        "label": str(task),
-        "work": str(work.path),
-        "out": str(report.folder.path),
-        "images": report.images,
-        "threads": threads,
+
+def _settle(earlier_models: list[Path], remove: bool) -> None:
+    if remove:
+        for path in earlier_models:
+            path.unlink()
+    elif earlier_models:
+        names = ", ".join(path.name for path in earlier_models)
+        say(f"This run made no {names}, so the work folder keeps that of an earlier run.")
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and a polite kill until the block has ended."""
+    is_main = threading.current_thread() is threading.main_thread()
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM) * is_main
     }
-    return pool.submit(execute, task.chapter.path, work.step_folder(task), job)
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])

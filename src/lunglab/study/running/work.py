@@ -3,77 +3,87 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from lunglab.files import OutputFolder, write_whole
+from lunglab.files import digest, file_digest, locked, replacing, write_whole
 from lunglab.runtime import require_format
-from lunglab.store import Store
+from lunglab.store import DamagedError, Store
 from lunglab.study.running.plan import Plan, Task
 from lunglab.study.settings.loading import Study
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Work:
-    def __init__(self, path: Path) -> None:
-        self.path = Path(os.path.expanduser(path)).absolute()
-        self.store = Store(self.path / "store")
+    """A work folder. Results that it lacks are read from the one `beneath` it."""
+
+    def __init__(self, path: Path, beneath: "Work | None" = None) -> None:
+        self.path, self.beneath = Path(os.path.expanduser(path)).absolute(), beneath
+        self.store = Store(self.path / "store", beneath.path / "store" if beneath else None)
         self._index = self.path / "lunglab-study.json"
 
     def has_study(self) -> bool:
-        return self._index.exists()
+        """Whether a study has run here. Raises ValueError if a newer lunglab ran it."""
+        with suppress(DamagedError):
+            return self._index.exists() and bool(self.index())
+        return False
 
     def index(self) -> dict[str, Any]:
         """The study that last ran here: `study`, its `out` folder, and the keys of its `steps`."""
-        if not self.has_study():
+        if not self._index.exists():
             raise ValueError(
                 f"{self.path} is not a study's work folder. Make one with `lunglab run`."
             )
-        index = json.loads(self._index.read_bytes())
-        require_format("work folder", index.get("format"), FORMAT)
+        try:
+            index = json.loads(self._index.read_bytes())
+            found = index["format"]
+        except (ValueError, KeyError, TypeError):
+            raise DamagedError(self._index) from None
+        if found != 1:
+            require_format("work folder", found, FORMAT)
         return index
 
     def study(self) -> Study:
         return Study.from_json(self.index()["study"])
 
-    def step_folder(self, task: Task) -> Path:
+    def step_folder(self, task: Task, key: str) -> Path:
         """Its executed notebook, and its tables and figures before they go to the report."""
-        return self.path / "steps" / f"{task.folder}-{task.key[:10]}"
+        return self.path / "steps" / f"{task.folder}-{key[:10]}"
+
+    def step_folders(self, task: Task) -> list[Path]:
+        """Those of the step under any key, the latest first."""
+        name = self.step_folder(task, "")
+        found = [path for path in name.parent.glob("*") if path.name[:-10] == name.name]
+        return sorted(found, key=os.path.getmtime, reverse=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / "lunglab.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise ValueError(
-                f"Another run is using {self.path}. Wait, or choose another --work."
-            ) from None
-        try:
-            if self.has_study():
-                self.index()
+        busy = f"Another run is using {self.path}. Wait, or choose another --work."
+        with locked(self.path / "lunglab.lock", busy):
             yield
-        finally:
-            lock.release()
 
     def record(self, plan: Plan, out: Path) -> None:
-        steps = [[task.chapter.name, task.trial, task.key] for task in plan.tasks]
-        index = {"format": FORMAT, "study": plan.study.to_json(), "out": str(out), "steps": steps}
-        write_whole(self._index, json.dumps(index, indent=1))
+        """From now on the folder stands for this study."""
+        index = {"format": FORMAT, "study": plan.study.to_json(), "out": str(out)}
+        steps = [[task.chapter.name, task.trial, plan.key(task)] for task in plan.tasks]
+        kept = [task.folder for task in plan.tasks if task in plan.kept]
+        write_whole(self._index, json.dumps(index | {"steps": steps, "kept": kept}, indent=1))
 
-    def export_models(self, plan: Plan) -> None:
-        """Put the first trial's models where `--model` looks, and take outdated ones away."""
-        files: dict[str, bytes] = {}
+    def export_models(self, plan: Plan) -> list[Path]:
+        """Put the first trial's models where `--model` looks, all or none.
+
+        Returns the files there that this study has not replaced.
+        """
+        models: dict[Path, bytes] = {}
         for task in plan.tasks:
-            if task.trial == 1 and task.key in self.store:
-                files |= self.store.load(task.key, "files") or {}
-        folder = OutputFolder(self.path / "models")
-        for name in set(folder.names()) - set(files):
-            folder.remove(name)
-        for name, content in files.items():
-            folder.write(name, content)
+            if task.trial == 1 and self.store.intact(key := plan.key(task)):
+                files = self.store.load(key, "files") or {}
+                models |= {self.path / "models" / name: file for name, file in files.items()}
+        with ExitStack() as pending:
+            for path, content in models.items():
+                if not path.is_file() or file_digest(path) != digest(content):
+                    pending.enter_context(replacing(path)).write_bytes(content)
+        return sorted(set(self.path.glob("models/[!.]*")) - set(models))

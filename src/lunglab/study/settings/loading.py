@@ -12,7 +12,8 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from lunglab.datasets.catalogue import is_path
-from lunglab.files import file_digest
+from lunglab.store import key_of
+from lunglab.store.source import code_digests
 from lunglab.study.settings.schema import Settings, flatten
 from lunglab.xray.paper.imported import MapFolder
 from lunglab.xray.paper.options import Candidate
@@ -49,7 +50,7 @@ class Study:
     @classmethod
     def from_json(cls, saved: Tree) -> Self:
         _make_importable(home := Path(saved["home"]))
-        settings = Settings.model_validate(saved["settings"])
+        settings = _validated(saved["settings"])
         return cls(saved["name"], settings, saved["data"] and Path(saved["data"]), home)
 
 
@@ -109,6 +110,7 @@ def _anchored(tree: Tree, folder: Path, prefix: str = "") -> Tree:
 
 
 _LISTS = (
+    "chapters",
     "notebooks",
     "segmenters.leave_out",
     "data.test",
@@ -138,11 +140,22 @@ def _merged(base: Tree, over: Tree) -> Tree:
     return merged
 
 
-def _checked(tree: Tree, home: Path) -> Settings:
+def _validated(tree: Tree) -> Settings:
+    """A study of format 1 lacks the settings that came later, and takes them from a preset."""
     try:
-        settings = Settings.model_validate(tree)
+        return Settings.model_validate(tree)
     except ValidationError as error:
-        raise ValueError("\n".join(_explained(fault) for fault in error.errors())) from None
+        faults = error.errors()
+    is_synthetic = flatten(tree).get("data.phantoms")
+    preset = flatten(_read(PRESETS["demo" if is_synthetic else "cpu"]))
+    missing = tuple(".".join([*map(str, f["loc"]), ""]) for f in faults if f["type"] == "missing")
+    if added := {key: value for key, value in preset.items() if f"{key}.".startswith(missing)}:
+        return _validated(_merged(tree, _nested(added)))
+    raise ValueError("\n".join(map(_explained, faults)))
+
+
+def _checked(tree: Tree, home: Path) -> Settings:
+    settings = _validated(tree)
     _make_importable(home)
     candidates = settings.segmenters.candidates
     for name, candidate in settings.segmenters.chosen.items():
@@ -177,11 +190,10 @@ def _source(name: str, candidate: Candidate) -> str | None:
         return MapFolder(Path(candidate.folder)).fingerprint
     if not candidate.factory:
         return None
-    module = candidate.factory.partition(":")[0]
-    try:
-        return file_digest(Path(importlib.util.find_spec(module).origin))  # type: ignore[union-attr, arg-type]
-    except (ImportError, AttributeError, TypeError, OSError):
-        raise ValueError(f"Candidate {name}: the module {module} cannot be imported.") from None
+    module, _, function = candidate.factory.partition(":")
+    if not importlib.util.find_spec(module.partition(".")[0] or "-"):
+        raise ValueError(f"Candidate {name}: the module {module} cannot be imported.")
+    return key_of(code_digests([f"{module}.{function}"]))
 
 
 def _make_importable(home: Path) -> None:

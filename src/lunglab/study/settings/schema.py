@@ -43,6 +43,7 @@ class Settings(Options):
     title: str = ""
     authors: list[str] = []
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    chapters: list[str] = []  # of ours to run, with those that they load; all, if none is named
     notebooks: list[str]  # the user's own chapters
     data: Data
     films: FilmOptions
@@ -56,7 +57,7 @@ class Settings(Options):
 
     def shareable(self) -> dict[str, Any]:
         """As nested dictionaries, with each path cut down to its name."""
-        tree = self.model_dump(exclude_none=True)
+        tree = self.model_dump(mode="json", exclude_none=True)
         tree["notebooks"] = [Path(path).name for path in self.notebooks]
         for role, entry in tree["data"].items():
             if role != "phantoms":

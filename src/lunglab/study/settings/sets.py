@@ -14,14 +14,13 @@ from lunglab.datasets.labels import has_tb
 from lunglab.store import Store, key_of
 from lunglab.study.settings.loading import Study
 
-_CHECKS_VERSION = 1
 _LEADING = ("train", "slices", "lesions", "findings", "rated")  # each is enough for a study
 _FILM_ROLES = ("test", "whole", "refuse", "heart", "unlabelled", "tb_test")
 # What each role's cases must hold, where that is not a film with its mask.
 _CONTENTS = {
-    **dict.fromkeys(["refuse", "unlabelled", "tb_test", "findings", "rated"], "pictures"),
-    **dict.fromkeys(["lesions", "scans"], "lesions"),
-    "slices": "slices",
+    **dict.fromkeys(["refuse", "unlabelled", "tb_test"], "pictures"),
+    **{role: role for role in ("slices", "lesions", "findings", "rated", "scans")},
+    "heart": "hearts",
 }
 
 
@@ -71,13 +70,15 @@ class Sets:
         return [dataset for dataset in self.test + self.tb_test if _has_both_labels(dataset)]
 
 
-def find_sets(study: Study, work: Path) -> Sets:
-    """The sets that the settings name. Phantoms are drawn in `work` if they are not there."""
+def find_sets(study: Study, work: Path, scratch: Path | None = None) -> Sets:
+    """The sets that the settings name. Phantoms that `work` lacks are drawn there, or in
+    `scratch` if that is given."""
     data, folder = study.settings.data, study.data
     if data.phantoms:
         if folder:
             raise ValueError(f"The study {study.name} draws phantoms. For real data, run `cpu`.")
-        folder = work / "phantoms" / f"2-{data.phantoms}"
+        name = Path("phantoms", key_of(phantoms.write_phantoms, data.phantoms)[:10])
+        folder = (work if not scratch or phantoms.are_whole(work / name) else scratch) / name
         phantoms.write_phantoms(folder, data.phantoms)
     catalogue = Catalogue(folder)
     listed = data.model_dump(exclude={"phantoms"})
@@ -115,9 +116,7 @@ def require_sound(sets: Sets, store: Store) -> None:
     """Raise one error that lists every fault in the data."""
     faults, digests = [], {}
     for role, dataset in sets.roles():
-        # Row numbers are part of the messages, and not of the set's fingerprint.
-        version = [_CHECKS_VERSION, dataset.cases.row]
-        found = store.run(checks.inspect, version, dataset, _CONTENTS.get(role, "films"))[0]
+        found = store.run(_inspect, (dataset, _CONTENTS.get(role, "films"), dataset.cases.row))[0]
         faults += found[0]
         digests[dataset.name] = found[1]
     others = [*sets.whole, *sets.refuse, *sets.heart, *sets.unlabelled]
@@ -126,6 +125,11 @@ def require_sound(sets: Sets, store: Store) -> None:
             faults += checks.leaks(taught, test, digests[taught.name], digests[test.name])
     if faults := list(dict.fromkeys(faults)):
         raise ValueError("The data has faults. Nothing was trained.\n  " + "\n  ".join(faults))
+
+
+def _inspect(dataset: Dataset, contents: Any, rows: pd.Series) -> Any:
+    """`rows` are for the key: they are part of the messages, and not of the set's fingerprint."""
+    return checks.inspect(dataset, contents)
 
 
 def _has_both_labels(dataset: Dataset) -> bool:

@@ -1,0 +1,235 @@
+"""Digests of the source code that a name reaches, found without importing any of it.
+
+Code counts by its syntax tree, so comments, docstrings and layout do not, and neither does the
+version of Python. lunglab's and the user's own modules are followed; libraries are not.
+"""
+
+import ast
+import importlib.util
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any
+
+from lunglab.files import digest, file_digest
+from lunglab.runtime import PACKAGED
+
+PACKAGE = Path(__file__).parents[1]
+# They carry results about, and change none.
+_PLUMBING = tuple(
+    f"lunglab.{name}."
+    for name in ("__version__", "files", "progress", "store", "study.running", "study.step")
+)
+_WEIGHTS = "lunglab.runtime.PACKAGED"
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HINTS = ("annotation", "returns")
+
+
+def code_digests(names: Iterable[str], skip: tuple[str, ...] = ()) -> dict[str, str]:
+    """For each module, a digest of its part in what these dotted names reach.
+
+    A module's name stands for all that it defines. Names below a prefix in `skip` are left out.
+    """
+    reached: dict[str, set[str]] = defaultdict(set)
+    waiting, seen, modules = list(names), set(), cache(_module)
+    while waiting:
+        name = waiting.pop()
+        if name in seen or f"{name}.".startswith((*_PLUMBING, *skip)):
+            continue
+        seen.add(name)
+        if name == _WEIGHTS:
+            reached["the packaged models"] = set(map(_weights_digest, PACKAGED.glob("*.onnx")))
+        parts = name.split(".")
+        depth = next(
+            n
+            for n in range(len(parts) + 1)
+            if not modules(tuple(parts[: n + 1])) or n == len(parts)
+        )
+        if module := depth and modules(tuple(parts[:depth])):
+            statements, references = module.lookup(parts[depth:])
+            reached[module.name].update(statement.digest for statement in statements)
+            waiting += references
+    return {
+        name: digest(repr(sorted(found)).encode())
+        for name, found in sorted(reached.items())
+        if found
+    }
+
+
+def is_library(file: str | Path) -> bool:
+    """Whether a file belongs to Python or to an installed package other than lunglab."""
+    path = Path(file)
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    standard = path.is_relative_to(Path(os.__file__).parent)
+    return (installed or standard) and not path.is_relative_to(PACKAGE)
+
+
+@dataclass
+class Module:
+    """A module's top-level statements, by the names that they bind."""
+
+    name: str
+    package: str
+    body: list[ast.stmt]
+    imports: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.imports, self.stars = self.imported(self.body)
+        self._named: dict[str, list[Statement]] = defaultdict(list)
+        for node in self.body:
+            if not isinstance(node, ast.Import | ast.ImportFrom) and not _is_idle(node):
+                statement = Statement(node, self)
+                for name in bound_names(node) or [""]:  # under "", what runs on import
+                    self._named[name].append(statement)
+
+    def lookup(self, path: list[str]) -> tuple[list["Statement"], list[str]]:
+        """The statements behind an attribute, or behind all with no `path`, and what they name."""
+        names = ["", path[0]] if path else list(self._named)
+        statements = [statement for name in names for statement in self._named.get(name, [])]
+        references = [name for statement in statements for name in statement.references]
+        if not path:
+            references += [*self.imports.values(), *self.stars]
+        elif path[0] not in self._named or path[0] in self.imports:
+            references += self.resolved(path, self.imports, own=False)
+        return statements, references + self.effects
+
+    @property
+    def effects(self) -> list[str]:
+        """Names for what runs on importing the user's modules, which may be all that is wanted."""
+        return [f"{name}." for name in self.imports.values() if not name.startswith("lunglab")]
+
+    def resolved(self, path: list[str], imports: dict[str, str], own: bool = True) -> list[str]:
+        """The full names that a dotted name may stand for here."""
+        found = [[imports[path[0]], *path[1:]]] if path[0] in imports else []
+        found += [[self.name, *path]] if own and path[0] in self._named else []
+        return [".".join(parts) for parts in found or ([star, *path] for star in self.stars)]
+
+    def imported(self, nodes: Iterable[ast.AST]) -> tuple[dict[str, str], list[str]]:
+        """What these statements import, by local name, and the modules imported with `*`."""
+        names, stars = {}, []
+        for node in _outside_definitions(nodes):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    top = alias.name.partition(".")[0]
+                    names[alias.asname or top] = alias.name if alias.asname else top
+            elif isinstance(node, ast.ImportFrom):
+                above = self.package.split(".")[: 1 - node.level or None] if node.level else []
+                origin = ".".join(filter(None, [*above, node.module]))
+                stars += [origin] * (node.names[0].name == "*")
+                names |= {
+                    a.asname or a.name: f"{origin}.{a.name}" for a in node.names if a.name != "*"
+                }
+        return names, stars
+
+
+@dataclass
+class Statement:
+    node: ast.stmt
+    module: Module
+
+    @property
+    def digest(self) -> str:
+        return self._read[0]
+
+    @property
+    def references(self) -> list[str]:
+        return self._read[1]
+
+    @cached_property
+    def _read(self) -> tuple[str, list[str]]:
+        paths: list[list[str]] = []
+        inner: list[ast.AST] = []
+        shape = _shape(self.node, paths, inner)
+        imports = self.module.imports | self.module.imported(inner)[0]
+        origins = sorted({imports[path[0]] for path in paths if path[0] in imports})
+        references = {name for path in paths for name in self.module.resolved(path, imports)}
+        return digest(ascii([shape, origins]).encode()), sorted(references)
+
+
+def bound_names(node: ast.stmt) -> list[str]:
+    """The names that a plain definition or assignment binds; none for any other statement."""
+    if isinstance(node, _DEFINITIONS):
+        return [node.name]
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
+        return []
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    parts = [part for target in targets for part in getattr(target, "elts", [target])]
+    names = [part.id for part in parts if isinstance(part, ast.Name)]
+    return names if len(names) == len(parts) else []
+
+
+def _shape(node: Any, paths: list[list[str]], imports: list[ast.AST]) -> Any:
+    """A tree as plain lists, without what changes no result. It collects the dotted names and the
+    imports on its way. Empty fields are left out, since each Python adds some."""
+    if isinstance(node, list):
+        return [_shape(item, paths, imports) for item in node if not _is_idle(item)]
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if not isinstance(node, ast.AST):
+        return node
+    if path := _dotted(node):
+        paths.append(path)
+        return ["name", *path]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        imports.append(node)
+    fields = {name: _shape(value, paths, imports) for name, value in ast.iter_fields(node) if value}
+    return [type(node).__name__, *(item for item in fields.items() if item[0] not in _HINTS)]
+
+
+def _dotted(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Attribute):
+        return [*start, node.attr] if (start := _dotted(node.value)) else []
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _is_idle(node: object) -> bool:
+    """A docstring, a method that only displays, or a block that an import skips."""
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Constant)
+    if isinstance(node, ast.If):
+        return ast.unparse(node.test) in ("TYPE_CHECKING", "__name__ == '__main__'")
+    return isinstance(node, ast.FunctionDef) and node.name.startswith("_repr_")
+
+
+def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        if not isinstance(node, (*_DEFINITIONS, ast.expr)):
+            yield node
+            yield from _outside_definitions(ast.iter_child_nodes(node))
+
+
+def _module(parts: tuple[str, ...]) -> Module | None:
+    spec = _spec(parts) if all(part.isidentifier() for part in parts) else None
+    if spec is None or spec.origin is None:  # a folder of modules has no origin
+        return spec and Module(".".join(parts), "", [])
+    if not spec.origin.endswith(".py") or is_library(spec.origin):
+        return None
+    package = parts if spec.submodule_search_locations else parts[:-1]
+    return _parsed(".".join(parts), ".".join(package), Path(spec.origin).read_bytes())
+
+
+def _spec(parts: tuple[str, ...]) -> ModuleSpec | None:
+    if len(parts) == 1:
+        try:
+            return importlib.util.find_spec(parts[0])
+        except ValueError:  # made in memory, as `__main__` is
+            return None
+    folders = (parent := _spec(parts[:-1])) and parent.submodule_search_locations
+    return PathFinder.find_spec(parts[-1], list(folders)) if folders else None
+
+
+@cache
+def _parsed(name: str, package: str, source: bytes) -> Module:
+    try:
+        return Module(name, package, ast.parse(source).body)
+    except SyntaxError as error:
+        raise ValueError(
+            f"The module {name} has an error in line {error.lineno}: {error.msg}."
+        ) from None
+
+
+_weights_digest = cache(file_digest)

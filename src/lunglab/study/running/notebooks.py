@@ -1,0 +1,142 @@
+"""Reading a notebook's code: what its results depend on, and what only draws its page."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from lunglab.files import digest
+from lunglab.store.source import Module, Statement, bound_names, code_digests
+
+_DRAWING = "lunglab.report."
+_TIMING = re.compile(r"^( *)%%?(?:time|timeit|capture)\b *", re.MULTILINE)
+_RUN = re.compile(r"^( *)%run +(\w+)\.py\b.*", re.MULTILINE)
+_MAGIC = re.compile(r"^( *)((?:\w+ *= *)?[%!].*|[\w.]+\?+)$", re.MULTILINE)
+
+
+class Notebook:
+    def __init__(self, path: Path) -> None:
+        try:
+            self._cells = json.loads(path.read_bytes())["cells"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} is not a notebook that can be read: {error}") from None
+        self.name = path.name
+
+    @property
+    def takes_parameters(self) -> bool:
+        return any("parameters" in cell["metadata"].get("tags", []) for cell in self._cells)
+
+    @property
+    def sources(self) -> list[str]:
+        """The text of each cell that has any."""
+        return [text for cell in self._cells if (text := "".join(cell["source"]).strip())]
+
+    @cached_property
+    def computing_code(self) -> dict[str, str]:
+        """Digests of the cells and the modules that its results come from."""
+        return self._code(_computing(self._statements()), skip=(_DRAWING,))
+
+    @cached_property
+    def look(self) -> str:
+        """A digest of all that shapes its page, prose and charts included."""
+        cells = [("".join(cell["source"]), cell.get("attachments")) for cell in self._cells]
+        return digest(json.dumps([cells, self._code(self._statements())]).encode())
+
+    def attributes(self, owner: str) -> set[str]:
+        """The names that follow `owner.` anywhere in its code."""
+        return {
+            n.attr
+            for n in self._nodes
+            if isinstance(n, ast.Attribute) and _last_name(n.value) == owner
+        }
+
+    def passes_on(self, name: str) -> bool:
+        """Whether it hands this variable to a function, which may then read any part of it."""
+        calls = (node for node in self._nodes if isinstance(node, ast.Call))
+        return any(_last_name(argument) == name for call in calls for argument in call.args)
+
+    @cached_property
+    def loads(self) -> list[str | None]:
+        """The notebook that each `step.load` names; None where it takes running to tell."""
+        calls = [node for node in self._nodes if isinstance(node, ast.Call) and node.args]
+        firsts = [call.args[0] for call in calls if ast.unparse(call.func) == "step.load"]
+        named = [str(first.value) if isinstance(first, ast.Constant) else None for first in firsts]
+        is_plain = "finish" in self.attributes("step") and "results" not in self.attributes("step")
+        return named if is_plain else [*named, None]
+
+    @cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return list(_walk(self._statements()))
+
+    def _statements(self) -> list[ast.stmt]:
+        sources = ("".join(cell["source"]) for cell in self._cells if cell["cell_type"] == "code")
+        return [statement for source in sources for statement in _parsed(source)]
+
+    def _code(self, body: list[ast.stmt], skip: tuple[str, ...] = ()) -> dict[str, str]:
+        module = Module("", "", body)
+        code = [s for s in body if not isinstance(s, ast.Import | ast.ImportFrom)]
+        cells = Statement(ast.If(ast.Constant(True), code, []), module)  # as one, so order counts
+        return {self.name: cells.digest} | code_digests([*cells.references, *module.effects], skip)
+
+
+def _parsed(source: str) -> list[ast.stmt]:
+    """A cell's statements. Magics stand as text, so that editing one still counts."""
+    python = _RUN.sub(r"\1from \2 import *", _TIMING.sub(r"\1", source))
+    for text in source, _MAGIC.sub(lambda line: f"{line[1]}magic({line[2]!r})", python):
+        try:
+            return ast.parse(text).body
+        except SyntaxError:
+            continue
+    return ast.parse(f"magic({source!r})").body
+
+
+def _computing(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Without the calls that draw, the captions, and what only those calls use."""
+    before = _names_read(body)
+    body = [_Undrawn().visit(statement) for statement in body]
+    while True:
+        idle = before - _names_read(body)
+        kept = [
+            statement
+            for statement in body
+            if not (names := set(bound_names(statement)))
+            or not names <= idle
+            or "step" in _names_read([statement])
+        ]
+        if len(kept) == len(body):
+            return [statement for statement in body if not isinstance(statement, ast.Pass)]
+        body = kept
+
+
+class _Undrawn(ast.NodeTransformer):
+    """Of each call on the page, keeps the figures that it states and any work that it does."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        call = node.value
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+            return node
+        if _last_name(call.func.value) != "page":
+            return node
+        inner = list(ast.walk(call))
+        kept: list[ast.expr] = [
+            n for n in inner if isinstance(n, ast.Call) and ast.unparse(n.func) == "step.run"
+        ]
+        if call.func.attr == "table":
+            kept += call.args[1:2] + [word.value for word in call.keywords if word.arg == "table"]
+        if call.func.attr == "say":
+            kept += [n.value for n in inner if isinstance(n, ast.FormattedValue)]
+        return ast.Expr(ast.List(kept, ast.Load())) if kept else ast.Pass()
+
+
+def _names_read(body: list[ast.stmt]) -> set[str]:
+    return {n.id for n in _walk(body) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+
+
+def _walk(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return (node for statement in body for node in ast.walk(statement))
+
+
+def _last_name(node: ast.AST) -> str | None:
+    return getattr(node, "id", None) or getattr(node, "attr", None)
