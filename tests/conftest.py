@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pydicom
 import pytest
+from filelock import FileLock
 
 from lunglab.cli import main
 
@@ -42,11 +43,16 @@ def lunglab_cli(capfd):
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    """A finished tiny study, under an awkward path. Tests that change it take `tiny_copy`."""
-    root = tmp_path_factory.mktemp("study") / "étude 1"
+def tiny(pytestconfig):
+    """A finished tiny study, under an awkward path. Tests that change it take `tiny_copy`.
+
+    It lies in pytest's cache, so that workers share it and a second session runs only what is due.
+    """
+    root = pytestconfig.cache.mkdir("study") / "étude 1"
     study = SimpleNamespace(out=root / "out", work=root / "work")
-    assert main(["run", "tiny", "--out", str(study.out), "--work", str(study.work)]) == 0
+    with FileLock(root.with_suffix(".lock")):
+        places = ["--out", str(study.out), "--work", str(study.work)]
+        assert main(["run", "tiny", *places, "--allow-shrink"]) == 0
     return study
 
 
