@@ -119,7 +119,7 @@ class _Renderer:
         if output["output_type"] == "stream":
             return _preformatted(output["text"]) if output["name"] == "stdout" else ""
         data, metadata = output.get("data", {}), output.get("metadata", {})
-        if _WIDGET in data:
+        if _WIDGET in data and "image/png" not in data:  # an interactive plot brings its still
             note = "This is a still of a widget, whose controls work only in Jupyter."
             return self.widget(data[_WIDGET]["model_id"]) + str(parts.caption(note))
         if "text/html" in data:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from lunglab.metrics import Interval
+from lunglab.report import latex
 from lunglab.report.html import parts
 from lunglab.report.names import label, plain
 from lunglab.report.spreadsheet import csv_text
 
 # The columns whose cells are identifiers.
 _NAMED = ("method", "against", "network", "dataset", "set", "metric", "experiment")
-_PROSE = 32  # characters, beyond which a LaTeX column wraps
 
 
 def to_html(
@@ -47,22 +47,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:
-    """For the booktabs package."""
-    header, rows = _cells(table)
-    lengths = np.array([[len(cell) for cell in row] for row in [header, *rows]]).max(axis=0)
-    prose = rf"p{{{0.5 / max(1, sum(lengths > _PROSE)):.2f}\linewidth}}"
-    head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [header, *rows])
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{_latex(caption)}}}",
-        rf"\begin{{tabular}}{{{''.join(prose if n > _PROSE else 'l' for n in lengths)}}}",
-        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    return latex.table(*_cells(table), caption)
 
 
 def row_names(table: pd.DataFrame) -> list[str]:
@@ -104,13 +89,3 @@ def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
         for row in table.astype(object).to_numpy()
     ]
     return [": ".join(map(label, name)) for name in table], rows
-
-
-def _latex(words: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
-
-    escaped = unicode_to_latex(
-        " ".join(words.split()), unknown_char_policy="replace", unknown_char_warning=False
-    )
-    # After a row's end, LaTeX would read these as its options.
-    return "{}" + escaped if escaped.startswith(("[", "*")) else escaped

@@ -110,17 +110,20 @@ class Changes:
         means = both.groupby(RESULT, sort=False).mean()
         means.update(shared)
         for result, before, after in means.itertuples():
-            difference, count = Interval(after - before, np.nan, np.nan), None
             if np.isnan(after - before):
                 yield *result, before, after, None, ADDED if np.isnan(before) else REMOVED, None
                 continue
-            change = SAME if abs(after - before) < _ROUNDING else UNTESTED
-            if change != SAME and (pair := self._paired(result)):
+            if abs(after - before) < _ROUNDING:
+                yield *result, before, after, Interval(0.0, 0.0, 0.0), SAME, None
+                continue
+            difference, change, count = Interval(after - before, np.nan, np.nan), UNTESTED, None
+            if pair := self._paired(result):
                 difference, by_trial = estimates.difference(_plain(result[3]), *pair[::-1])
                 count, trials = pair[0].id.nunique(), pair[0].trial.nunique()
-                change = CLEAR if _excludes_zero(difference, by_trial, trials) else NOISE
+                if not np.isnan(difference.low):
+                    change = CLEAR if _excludes_zero(difference, by_trial, trials) else NOISE
                 self._note_cases(result, *pair)
-            if change != SAME and abs(difference.value) < LEAST:
+            if abs(difference.value) < LEAST:
                 change = SMALL
             yield *result, before, after, difference, change, count
 

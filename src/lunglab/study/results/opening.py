@@ -139,4 +139,6 @@ def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
         width=3.0,
     )
     caption = "Gains, with 95% intervals over patients."
+    if (verdicts.against == "").any():
+        caption += " The next table adds the claims to reach a level."
     return Markup(page.save_chart(f"claims_{paper}", figure, caption))

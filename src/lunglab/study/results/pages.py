@@ -96,8 +96,9 @@ def _trials(task: Task, tasks: dict[Task, str]) -> dict:
         return {}
     same = [other for other in tasks if other.chapter.name == task.chapter.name]
     links = [Link(str(other.trial), _address(task, other.page), other == task) for other in same]
-    last = max(other.trial for other in same)
-    return {"trial": f"Trial {task.trial} of {last}", "trials": links if len(links) > 1 else []}
+    count = max(other.trial for other in tasks)
+    only = ", the only one of this chapter" * (len(same) == 1 < count)
+    return {"trial": f"Trial {task.trial} of {count}{only}", "trials": links * (len(same) > 1)}
 
 
 def _linked(
