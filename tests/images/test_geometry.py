@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from lunglab.images import masks
-from lunglab.images.geometry import Box, content_box
+from lunglab.images.geometry import Box, content_box, resize
 from lunglab.images.reading import read_mask
 from lunglab.metrics import iou
 
@@ -50,3 +50,12 @@ def test_mask_operations_match_scipy(seed):
 def test_masks_in_any_coding(values):
     coded = np.repeat(values, 3)[None].repeat(3, 0)
     assert read_mask(coded)[0, ::3].tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("side", [1100, 1500, 2021, 2500, 3001])
+@pytest.mark.parametrize("period", [2.1, 2.5, 2.9, 3.3])
+def test_grid_lines_alias_no_more_than_under_an_area_filter(side, period):
+    lines = np.tile(np.sin(2 * np.pi * np.arange(side, dtype=np.float32) / period), (side, 1))
+    # The most that averaging over each new pixel can leave of these lines.
+    bound = 1 / (side / 256 * np.sin(np.pi / period))
+    assert resize(lines, (256, 256)).std() < bound * lines.std()

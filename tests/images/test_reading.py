@@ -199,3 +199,41 @@ def test_a_volume_stored_head_first_keeps_its_order_and_written_back(tmp_path):
 def test_an_array_that_is_no_picture(array):
     with pytest.raises(ValueError, match="image"):
         read_picture(array)
+
+
+@pytest.mark.parametrize("mode", sorted({*Image.MODES} - {"I;16N"}))
+def test_a_pillow_image_of_any_mode(film, mode):
+    if mode.startswith("I;16"):
+        deep = (film.pixels * np.uint16(200)).astype(">u2" if mode == "I;16B" else "<u2")
+        image = Image.frombytes(mode, deep.shape[::-1], deep.tobytes())
+    else:
+        image = Image.fromarray(film.pixels)
+        for step in {"La": ["LA"], "RGBa": ["RGBA"], "LAB": ["RGB"]}.get(mode, []):
+            image = image.convert(step)
+        image = image.convert(mode)
+    expected = np.array(image) if mode == "1" else film.pixels
+    assert np.corrcoef(read_picture(image).pixels.ravel(), expected.ravel())[0, 1] > 0.995
+
+
+def test_a_pillow_image_is_turned_as_its_file_is(film, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(film.pixels)).save(tmp_path / "film.png", exif=exif)
+    with Image.open(tmp_path / "film.png") as image:
+        np.testing.assert_array_equal(read_picture(image).pixels, film.pixels)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_stack_of_films_is_not_blended_and_a_tinted_film_is(data, count):
+    paths = sorted((data / "cxr/shenzhen/images").iterdir())[:40]
+    films = np.array([cv2.resize(cv2.imread(path, 0), (256, 256)) for path in paths])
+    for stack in films[: 10 * count].reshape(10, count, 256, 256):
+        for form in stack, stack[:, None] / 255, stack[..., None], stack[None], stack.T:
+            with pytest.raises(ValueError, match=f"stack of {count}"):
+                read_picture(form)
+        tinted = np.multiply.outer([0.7, 0.9, 1, 1][:count], stack[0])
+        assert read_picture(tinted).pixels.shape == (256, 256)
+
+
+def test_the_callers_array_is_not_kept(film):
+    assert not np.shares_memory(read_picture(film.pixels).pixels, film.pixels)

@@ -8,6 +8,7 @@ import numpy as np
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis, has_tb
 from lunglab.datasets.tables import number
+from lunglab.images.ct import require_ct
 from lunglab.progress import progress
 from lunglab.store import key_of
 
@@ -88,6 +89,8 @@ def _inspect_case(
         attempt(number, case.get(column, ""), column)
 
     scan = attempt(dataset.scan, index, flat=content not in ("lesions", "scans"))
+    if scan and content in _CT:
+        attempt(require_ct, scan, "it")
     if scan and content in ("findings", "rated", "scans") and not scan.spacing:
         problems.append(f"it needs a spacing, and {scan.spacing_note}")
     if scan and content == "scans" and scan.pixels.ndim == 2:

@@ -14,7 +14,7 @@ from lunglab.images.reading import read_picture
 
 # The paper drops 14 of JSRT's nodule films without naming them; these are inferred.
 _JSRT_OMITTED = {60, 65, 105, 108, 112, 113, 115, 126, 130, 133, 136, 149, 151, 152}
-_FILMS = "(?:CXR_png|images|img)"  # the folder's name at NLM, and in the copies on Kaggle
+_FILMS = "(?:CXR_png|images?|img)"  # the folder's name at NLM, and in the copies on Kaggle
 # The same person, according to the clinical readings.
 _MONTGOMERY_REPEATS = {"0117": "0113", "0166": "0162", "0170": "0162"}
 # Correlations of two slices' thumbnails. They err toward joining, which cannot leak a patient.

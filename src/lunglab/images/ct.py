@@ -12,6 +12,7 @@ from lunglab.images.scan import Scan
 
 _RADIOGRAPHS = ("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO")
 _MAYBE_CT = ("CT", "OT", "SC", "")  # converters often leave no better a modality
+_MOST_LISTED = 20
 
 
 class RefusedError(ValueError):
@@ -37,11 +38,14 @@ class ScanSource:
         else:
             with reading(self.path):
                 scan = load("dicom_folders").read_series(self.files)
-        if scan.modality not in _MAYBE_CT:
-            raise RefusedError(
-                f"{self.path.absolute().name} is {_kind(scan.modality)}, not a CT scan."
-            )
+        require_ct(scan, self.path.absolute().name)
         return scan
+
+
+def require_ct(scan: Scan, name: str) -> None:
+    """Raise RefusedError if the header says that this is something else."""
+    if scan.modality not in _MAYBE_CT:
+        raise RefusedError(f"{name} is {_kind(scan.modality)}, not a CT scan.")
 
 
 def find_scans(
@@ -86,7 +90,7 @@ def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
     if not sources:
         raise ValueError(f"{name} holds no CT scan{f', only {passed_over}' * bool(skipped)}.")
     if len(sources) > 1:
-        listed = ", ".join(source.uid for source in sources[:10])
+        listed = ", ".join(source.uid for source in sources[:_MOST_LISTED])
         raise ValueError(
             f"{name} holds {len(sources)} scans ({listed}). Give the file or folder of one, or "
             "its UID with --series."
@@ -115,14 +119,15 @@ def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Coun
 def _chosen(study: list, wanted: str) -> ScanSource:
     cts = study if study[0].modality in _MAYBE_CT else study[:1]  # which its reading refuses
     named = [one for one in cts if wanted in (one.uid, one.number)]
-    # A dose report or a key image is often a CT series of one picture.
-    choice = named if wanted else [one for one in cts if one.slices > 1] or cts
+    choice = named if wanted else [one for one in cts if one.is_volume] or cts
     files = tuple(file for one in (choice if len(choice) == 1 else cts) for file in one.files)
     path = files[0] if len(files) == 1 else Path(os.path.commonpath(files))
     if len(choice) == 1:
         return ScanSource(path, files, choice[0].uid, choice[0].number)
     lack = f"no series {wanted}, but " if not choice else ""
-    listed = "; ".join(one.summary for one in cts)
+    listed = "; ".join(one.summary for one in cts[:_MOST_LISTED]) + "; ..." * (
+        len(cts) > _MOST_LISTED
+    )
     fault = f"{path.absolute().name} holds {lack}{len(cts)} CT series: {listed}. "
     return ScanSource(path, files, cts[0].uid, fault=fault + "Name one with --series.")
 

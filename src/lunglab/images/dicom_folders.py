@@ -19,7 +19,7 @@ class Series:
     uid: str
     number: str
     modality: str
-    slices: int
+    is_volume: bool  # unlike a dose report or a key image, which may call itself CT too
     summary: str  # for a user to choose by; it leaves out free text, which may hold names
     files: tuple[Path, ...]
 
@@ -48,8 +48,8 @@ def find_series(files: list[Path]) -> tuple[list[Series], Counter[str]]:
             slices[key] += max(1, int(number(header, "NumberOfFrames")))
             firsts.setdefault(key, frame)
     return [
-        Series(*key, slices[key], _summary(firsts[key], slices[key]), tuple(members[key]))
-        for key in members
+        Series(*key, n > 1 and firsts[key].is_placed, _summary(firsts[key], n), tuple(members[key]))
+        for key, n in slices.items()
     ], skipped
 
 

@@ -1,4 +1,4 @@
-"""A pydicom plug-in for 12-bit and lossless JPEG, through imagecodecs' libjpeg-turbo."""
+"""A pydicom plug-in for 8-bit, 12-bit and lossless JPEG, through imagecodecs' libjpeg-turbo."""
 
 from pydicom import uid
 from pydicom.pixels import get_decoder
@@ -25,3 +25,8 @@ def decode(frame: bytes, runner: DecodeRunner) -> bytes:
 def register() -> None:
     for syntax in _SYNTAXES:
         get_decoder(syntax).add_plugin("lunglab", (__name__, "decode"))
+
+
+def plugin_for(syntax: str) -> str:
+    """Ours for JPEG, so that pixels do not depend on what else is installed. Otherwise any."""
+    return "lunglab" if is_available(syntax) else ""

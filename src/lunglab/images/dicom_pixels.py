@@ -44,6 +44,7 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
         pixel_keyword=keyword,
         pixel_vr=element.VR,
         correct_unused_bits=not plain,
+        decoding_plugin=dicom_jpeg.plugin_for(syntax),
     )
     if plain:
         stored = _unwrapped(stored.astype(stored.dtype.newbyteorder("="), copy=False), bits)
@@ -164,7 +165,8 @@ def _looked_up(values: np.ndarray, header: Dataset, sequence: str) -> np.ndarray
             if isinstance(data, bytes):
                 data = np.frombuffer(data, "<u2" if len(data) >= 2 * entries else "u1")
             table = np.array(data, np.float32, ndmin=1)
-            if len(table) >= entries and np.ptp(table):
+            covers = values.max() > descriptor[1] and values.min() < descriptor[1] + entries - 1
+            if len(table) >= entries and np.ptp(table) and covers:
                 return table[np.clip(np.rint(values - descriptor[1]), 0, entries - 1).astype(int)]
     return None
 

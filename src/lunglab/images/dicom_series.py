@@ -6,16 +6,15 @@ from itertools import groupby
 
 import numpy as np
 
-from lunglab.images.dicom_headers import Frame, modality, number, texts
+from lunglab.images.dicom_headers import Frame, modality, number, numbers, texts
 from lunglab.images.dicom_pixels import hounsfield, stored_pixels
 from lunglab.images.grey import luminance
 from lunglab.images.grid import Grid, require_within_limits
 from lunglab.images.scan import Scan
-from lunglab.images.spacing import was_shrunk
+from lunglab.images.spacing import unless_shrunk
 
 _SAME_PLACE = 0.01  # mm
 _ROUNDING = 0.11  # mm; some scanners write positions with one decimal
-_STALE = "the stated spacing is too small for the scanner's field of view: it was shrunk since"
 
 
 def is_localizer(frame: Frame) -> bool:
@@ -30,6 +29,8 @@ def stack(frames: list[Frame]) -> Scan:
     if len(slices) > 1:
         _require_alike(slices)
     first = slices[0]
+    if first.directions and abs(np.dot(first.directions[:3], first.directions[3:])) > 0.01:
+        raise ValueError("its orientation is not valid: rows and columns are not at right angles")
     normal = first.normal
     heights = {frame: float(normal @ (frame.position or (0, 0, 0))) for frame in slices}
     slices.sort(key=heights.__getitem__)
@@ -50,9 +51,7 @@ def stack(frames: list[Frame]) -> Scan:
     grid = Grid((*first.shape[::-1], len(kept)), kept[0].affine(first.spacing, step))
     scan = Scan.on_grid(voxels, grid, **details)
     field = number(first.group("CTReconstruction"), "ReconstructionDiameter")
-    if was_shrunk(voxels[len(kept) // 2], first.spacing, field):
-        return replace(scan, spacing=None, spacing_note=_STALE)
-    return scan if first.is_placed else replace(scan, axes="")
+    return unless_shrunk(scan if first.is_placed else replace(scan, axes=""), field)
 
 
 def _in_main_plane(frames: list[Frame]) -> list[Frame]:
@@ -79,9 +78,14 @@ def _require_alike(frames: list[Frame]) -> None:
                 f"{odd.sum()} of its {len(frames)} slices differ from the rest in {name}: "
                 f"{values[odd.argmax()]} against {usual}"
             )
-    across, down = np.reshape(frames[0].directions or (), (2, 3))
-    if abs(across @ down) > 0.01:
-        raise ValueError("its orientation is not valid: rows and columns are not at right angles")
+    intercepts = [
+        numbers(frame.group("PixelValueTransformation"), "RescaleIntercept", 1) for frame in frames
+    ]
+    if (lacking := intercepts.count(None)) and set(intercepts) - {None, (0,)}:
+        raise ValueError(
+            f"{lacking} of its {len(frames)} slices lack the rescale intercept that the rest "
+            "state, so their HU are unknown"
+        )
 
 
 def _even_step(frames: list[Frame], normal: np.ndarray) -> np.ndarray:

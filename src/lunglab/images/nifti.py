@@ -84,13 +84,12 @@ def _affine(header: nibabel.Nifti1Header) -> tuple[np.ndarray, str]:
     grid = Grid((*header.get_data_shape(), 1, 1)[:3], sform)
     if grid.is_default:
         return sform @ np.diag([*zooms, 1]) if qform is None else qform, ""
-    if np.allclose(zooms, 1):
-        return sform, ""
     stated = zooms[grid.file_axes]
     lengths = np.linalg.norm(grid.steps, axis=0)
-    if not any(np.allclose(stated, other, rtol=0.01) for other in (lengths, grid.spacing)):
+    if not any(np.allclose(stated, other, rtol=0.01) for other in (lengths, grid.spacing, 1)):
         first, second = (" x ".join(f"{mm:.3g}" for mm in s[::-1]) for s in (stated, lengths))
         return sform, f"its header gives two spacings: {first} in pixdim and {second} in the sform"
-    if qform is not None and Grid(grid.size, qform).axes != grid.axes:
+    other = grid if qform is None else Grid(grid.size, qform)
+    if other.axes != grid.axes and not other.is_default:
         return sform, "the qform and the sform in its header disagree about its orientation"
     return sform, ""

@@ -30,7 +30,7 @@ def read_jsrt(path: Path) -> Scan:
 
 def read_grey(path: Path) -> np.ndarray:
     # Pillow reads the header without the pixels; OpenCV decodes faster, and keeps 16-bit colour.
-    with opened(path):
+    with _opened(path):
         flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if pixels is None:
@@ -38,8 +38,16 @@ def read_grey(path: Path) -> np.ndarray:
     return pixels
 
 
+def read_values(path: Path) -> np.ndarray:
+    """A mask's file, as `values_of` gives it."""
+    with _opened(path) as image:
+        values = values_of(image)
+    # Pillow keeps only the upper byte of 16-bit colours, in which small labels are all 0.
+    return read_grey(path) if image.mode == "RGB" and not values[..., :3].any() else values
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             _require_one_picture(image)
@@ -69,7 +77,8 @@ def values_of(image: Image.Image) -> np.ndarray:
     colours = np.array(image.convert("RGBA"))
     if image.mode == "P" and (colours == colours[0, 0]).all():
         return np.array(image)  # labels that were given no palette
-    colours[colours[..., 3] == 0] = 0  # what cannot be seen is all one colour
+    alpha = colours[..., 3]
+    colours[alpha <= alpha.max() // 2] = 0  # what is mostly transparent becomes one colour
     return colours
 
 

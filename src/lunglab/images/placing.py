@@ -35,7 +35,10 @@ def _by_header(mask: Scan, image: Scan) -> np.ndarray:
             return pixels.T if ours.axes[0] in "LR" else pixels
         if ours.is_default or ours.axes == theirs.axes or not image.placed:
             return pixels
-    if image.stated_grid and (image.placed or not whole) and not (ours.is_default and image.placed):
+    # A film has up to three spacings, and a mask of its size may have been given another of them.
+    is_film = bool(image.frames) and image.modality != "CT" and image.pixels.ndim == 2
+    by_position = not whole or (image.placed and not is_film)
+    if image.stated_grid and by_position and not (ours.is_default and image.placed):
         return _resampled(mask.pixels, ours, theirs)
     if image.pixels.ndim == 2 and same_plane(ours.axes, AXIAL):
         return Orientation.between(ours.axes, AXIAL).apply(mask.pixels)

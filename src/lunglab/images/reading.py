@@ -23,7 +23,7 @@ from lunglab.images.grey import MOST_CHANNELS, Blend, as_grey, as_numbers, lumin
 from lunglab.images.grid import require_within_limits
 from lunglab.images.placing import place
 from lunglab.images.scan import Scan
-from lunglab.images.spacing import film_spacing
+from lunglab.images.spacing import film_spacing, unless_shrunk
 
 __all__ = ["IMPORTING", "SUFFIXES", "is_dicom", "is_image", "stem"]
 
@@ -40,6 +40,7 @@ def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
     with reading(path):
         if not path.is_dir():
             scan = _read_file(path, flat, luminance)
+            scan = scan if scan.frames else unless_shrunk(scan)  # DICOM's reader knows the field
             return replace(scan, pixels=as_numbers(scan.pixels)) if scan.pixels.ndim == 2 else scan
         if flat:
             raise ValueError("it is a folder, not a picture")
@@ -130,8 +131,7 @@ def _read_mask_file(path: Path, on: Scan | None, heart: bool) -> Scan:
         in_ct = on is not None and (on.modality == "CT" or not flat)
         subject = "heart" if heart else "lesions" if in_ct else "lungs"
         return load("dicom_masks").read_dicom_mask(path, subject)
-    with pictures.opened(path) as image:
-        return Scan(_labels(as_numbers(pictures.values_of(image)), 2))
+    return Scan(_labels(as_numbers(pictures.read_values(path)), 2))
 
 
 def _labels(values: np.ndarray, dimensions: int) -> np.ndarray:

@@ -1,14 +1,16 @@
 """Telling a true spacing from one that was left behind when the picture was resized."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from lunglab.images.scan import NO_SPACING
+from lunglab.images.scan import NO_SPACING, Scan
 
 Spacing = tuple[float, ...] | None
 # No chest fits on a film whose longer side is under this many millimetres, at these ages.
 _AGES, _SHORTEST_FILM = (0, 1, 5, 12), (70, 120, 160, 220)
 _LONGEST_FILM = 700  # the largest detectors have 490 mm
-_NARROWEST_BODY = 250
+_NARROWEST_BODY, _SCANNER_SIDE = 250, 512  # in millimetres, and in pixels
 _DEFAULTS = (1, 25.4 / 72, 25.4 / 96)  # the last two are the dots per inch of screens
 
 
@@ -50,12 +52,29 @@ def _is_scaled_down(lengths: tuple[float, float], field: list[float]) -> bool:
     return bool(first < 0.95 and abs(first - second) < 0.01)
 
 
-def was_shrunk(plane: np.ndarray, spacing: tuple[float, ...], field_of_view: float) -> bool:
-    """Whether a CT slice in HU shows all of the scanner's field, at too few millimetres for it.
+def unless_shrunk(scan: Scan, field_of_view: float = 0) -> Scan:
+    """A CT scan in HU, without its spacing if that is left from before it was shrunk.
 
-    A crop is narrower than the field too, but does not have air in all four corners.
+    Such a scan shows all of the scanner's field, at too few millimetres for it. A crop is narrower
+    than the field too, but does not have air in all four corners.
     """
-    width = max(np.multiply(plane.shape, spacing))
-    corners = plane[np.ix_([0, 1, -2, -1], [0, 1, -2, -1])] if min(plane.shape) > 1 else plane
-    body = (plane > -500).mean() > 0.2 and corners.max() < -950
-    return bool(body and width < min(_NARROWEST_BODY, 0.8 * field_of_view))
+    if not scan.spacing:
+        return scan
+    upright, spacing = scan.orientation.apply(scan.pixels), scan.orientation.permute(scan.spacing)
+    plane = upright[len(upright) // 2] if upright.ndim == 3 else upright
+    width = max(np.multiply(plane.shape, spacing[-2:]))
+    field = field_of_view or _field_at_full_size(plane.shape, spacing[-1])
+    if width >= min(_NARROWEST_BODY, 0.8 * field) or min(plane.shape) < 2:
+        return scan
+    corners = plane[np.ix_([0, 1, -2, -1], [0, 1, -2, -1])]
+    if corners.max() < -950 and (plane > -500).mean() > 0.2:
+        note = f"the stated spacing makes the body under {width:.0f} mm wide, as if shrunk since"
+        return replace(scan, spacing=None, spacing_note=note)
+    return scan
+
+
+def _field_at_full_size(shape: tuple[int, ...], spacing: float) -> float:
+    """The field that a spacing such as 0.703125 betrays: 360 mm over a scanner's 512 pixels."""
+    field = spacing * _SCANNER_SIDE
+    is_odd = abs(spacing * 1000 - round(spacing * 1000)) > 0.01  # a person types a rounder one
+    return field if shape[0] == shape[1] and is_odd and abs(field - round(field)) < 0.01 else 0

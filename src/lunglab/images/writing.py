@@ -12,18 +12,20 @@ from lunglab.images.scan import Scan
 MASK_SUFFIXES = {"png": ".png", "nifti": ".nii.gz", "dicom-seg": ".dcm"}
 
 
-def png_bytes(pixels: np.ndarray) -> bytes:
-    """An 8-bit grey PNG; a mask becomes 0 and 255.
+def png_bytes(pixels: np.ndarray, spacing: tuple[float, ...] | None = None) -> bytes:
+    """An 8-bit grey PNG; a mask becomes 0 and 255. The spacing is stored where ITK keeps it.
 
     ISA-L compresses a mask ten times faster than OpenCV or Pillow do.
     """
     height, width = pixels.shape
     rows = np.zeros((height, 1 + width), np.uint8)  # each starts with its filter, which is none
     np.multiply(pixels.view(np.uint8), 255 if pixels.dtype == bool else 1, out=rows[:, 1:])
-    header = b"IHDR" + struct.pack(">IIB4x", width, height, 8)
+    header = [b"IHDR" + struct.pack(">IIB4x", width, height, 8)]
+    if spacing:
+        header.append(b"sCAL\1%.7f\0%.7f" % spacing[::-1])
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
-        for chunk in (header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND")
+        for chunk in (*header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND")
     )
 
 
@@ -43,7 +45,7 @@ def mask_bytes(
     elif form == "nifti":
         content = load("nifti").nifti_bytes(mask, source)
     elif mask.ndim == 2:
-        content = png_bytes(mask)
+        content = png_bytes(mask, source.stated_grid and source.stated_grid.spacing)
     else:
         raise ValueError("A PNG cannot hold a volume's mask. Use --format nifti.")
     return content, MASK_SUFFIXES[form]
