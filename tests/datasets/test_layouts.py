@@ -43,6 +43,16 @@ def test_shenzhen_as_unpacked_with_its_masks_elsewhere(tmp_path):
     assert Catalogue(tmp_path).find("jsrt") is None
 
 
+@pytest.mark.parametrize("films", ["Lung Segmentation/CXR_png", "images/images"])
+def test_the_copies_on_kaggle(tmp_path, films):
+    for name in "MCUCXR_0001_0", "CHNCXR_0400_1":
+        write(tmp_path / f"{films}/{name}.png", np.ones((4, 4)))
+    for name in "MCUCXR_0001_0", "CHNCXR_0400_1_mask":
+        write(tmp_path / f"Lung Segmentation/masks/{name}.png", np.eye(4))
+    for dataset in map(Catalogue(tmp_path).find, ["montgomery", "shenzhen"]):
+        assert (len(dataset), dataset.mask(0).sum()) == (1, 4)
+
+
 def test_jsrt_goes_through_a_study(tmp_path, tiny, lunglab_cli):
     rng, data = np.random.default_rng(0), tmp_path / "data"
     shutil.copytree(next(tiny.work.glob("phantoms/*/phantom_train")), data / "phantom_train")
@@ -90,12 +100,21 @@ def test_inferred_scans_are_about_as_many_as_the_sets_110_cases(data):
     assert together.sum() > 0.7 * len(cases)
 
 
+class ChoosyHandler(http.server.SimpleHTTPRequestHandler):
+    """Refuses the User-Agent of Python's libraries, as Zenodo is reported to."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("lunglab/"):
+            return super().do_GET()
+        self.send_error(403)
+
+
 @pytest.fixture
 def served(tmp_path):
     """A zip of a small Montgomery on a local server: its address and its checksum."""
     montgomery(tmp_path / "source")
     archive = shutil.make_archive(tmp_path / "site/set", "zip", tmp_path / "source")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    handler = functools.partial(ChoosyHandler, directory=tmp_path / "site")
     with (
         http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server,
         open(archive, "rb") as file,

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import openpyxl
 import pytest
 
 from lunglab.datasets import checks
@@ -13,6 +14,7 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "letter case": CLEAN.replace("image,mask,patient,tb", "Image, MASK ,Patient ID,TB"),
     "blank rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Our image list, 2026\n\n" + CLEAN,
     "windows paths": CLEAN.replace("/", "\\"),
     "words": CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",normal\n"),
@@ -20,10 +22,23 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
-def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
-    (tmp_path / "manifest.csv").write_bytes(text.encode())
-    cases = read_manifest(tmp_path / "manifest.csv").cases
+def as_workbook(path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on our films"])
+    sheet = book.create_sheet()
+    for *texts, tb in (line.split(",") for line in CLEAN.splitlines()):
+        sheet.append([*texts, int(tb) if tb.isdigit() else tb])
+    book.save(path)
+
+
+@pytest.mark.parametrize("way", [*SAVED, "windows-1252", "utf-16", "xlsx"])
+def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, way):
+    path = tmp_path / f"manifest.{'xlsx' if way == 'xlsx' else 'csv'}"
+    if way == "xlsx":
+        as_workbook(path)
+    else:
+        path.write_bytes(SAVED[way].encode() if way in SAVED else CLEAN.encode(way))
+    cases = read_manifest(path).cases
     assert list(cases.image) == [tmp_path / "films/a.png", tmp_path / "films/é.png"]
     assert list(cases.masks) == [(tmp_path / "masks/a.png",), ()]
     assert list(cases.patient) == ["007", "7"]
@@ -39,6 +54,11 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
         (b"image,Image\na,b\n", "two columns"),
         (b"image,mask\na,b,c\n", "row 2"),
         (b'image,mask\n"a,b\nc,d\n', "quote in row 2 is not closed"),
+        (b'image,mask\na,b\nc,"d', "quote in row 3 is not closed"),
+        (b'image,note\na,"x\nb,y\nc,"z"\n', "quote in row 2 is not closed"),
+        (b'image,note\na,"x\nb,y\nc,z"\n', "quote in row 2 is not closed"),
+        (b"image,mask\na,b\n,c\n", "row 3 names no image"),
+        (b"\xd0\xcf\x11\xe0", "old or a locked Excel file"),
     ],
 )
 def test_an_unusable_manifest_names_the_cause(tmp_path, content, message):
@@ -101,3 +121,30 @@ def test_na_is_a_blank_but_may_be_a_patient(tmp_path):
     (tmp_path / "list.csv").write_text("image,mask,tb,patient\na.png,NA,n/a,NA\n")
     [case] = read_manifest(tmp_path / "list.csv").cases.itertuples()
     assert (case.masks, case.tb, case.patient) == ((), "", "NA")
+
+
+def test_a_note_may_span_lines(tmp_path):
+    (tmp_path / "list.csv").write_text(
+        'image,finding,tb\na.png,"old scar\nleft apex",1\nb.png,,0\n'
+    )
+    assert list(read_manifest(tmp_path / "list.csv").cases.tb) == ["1", "0"]
+
+
+def test_ct_slices_need_a_patient_and_must_not_be_radiographs(tmp_path, make_dicom):
+    cv2.imwrite(tmp_path / "a.png", np.eye(40, dtype="u1"))
+    make_dicom(np.eye(40, dtype="u1")).save_as(tmp_path / "b.dcm", enforce_file_format=True)
+    (tmp_path / "list.csv").write_text("image,label\na.png,normal\nb.dcm,benign\n")
+    radiograph, patient = checks.inspect(read_manifest(tmp_path / "list.csv", "own"), "slices")[0]
+    assert radiograph == "own, row 3: it is a radiograph (DX), not a CT scan"
+    assert "need a `patient` column" in patient
+
+
+def test_a_film_and_its_mask_are_turned_upright_together(tmp_path, make_dicom):
+    film = np.arange(24, dtype="u1").reshape(4, 6)
+    image = make_dicom(film[:, ::-1], PatientOrientation=["R", "F"])
+    image.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    cv2.imwrite(tmp_path / "a.png", np.uint8(film % 6 == 1)[:, ::-1])
+    (tmp_path / "list.csv").write_text("image,mask\na.dcm,a.png\n")
+    dataset = read_manifest(tmp_path / "list.csv")
+    np.testing.assert_array_equal(dataset.picture(0), film)
+    np.testing.assert_array_equal(dataset.mask(0), film % 6 == 1)

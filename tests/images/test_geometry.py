@@ -52,10 +52,19 @@ def test_masks_in_any_coding(values):
     assert read_mask(coded)[0, ::3].tolist() == [False, True, True]
 
 
-@pytest.mark.parametrize("side", [1100, 1500, 2021, 2500, 3001])
-@pytest.mark.parametrize("period", [2.1, 2.5, 2.9, 3.3])
-def test_grid_lines_alias_no_more_than_under_an_area_filter(side, period):
+@pytest.mark.parametrize("side", [1024, 1500, 2021, 3001])
+@pytest.mark.parametrize("period", [2.1, 2.5, 2.9, 3.7])
+def test_grid_lines_do_not_alias(side, period):
     lines = np.tile(np.sin(2 * np.pi * np.arange(side, dtype=np.float32) / period), (side, 1))
-    # The most that averaging over each new pixel can leave of these lines.
-    bound = 1 / (side / 256 * np.sin(np.pi / period))
-    assert resize(lines, (256, 256)).std() < bound * lines.std()
+    assert resize(lines, (256, 256)).std() < 0.04 * lines.std()
+
+
+@pytest.mark.parametrize("shape", [(700, 901), (2021, 1777), (3000, 300)])
+def test_shrinking_moves_nothing(shape):
+    def centres(size):
+        return (np.indices(size, np.float32) + 0.5) / np.float32(size)[:, None, None]
+
+    for ramp, expected in zip(centres(shape), centres((200, 200)), strict=True):
+        np.testing.assert_allclose(
+            resize(ramp, (200, 200))[2:-2, 2:-2], expected[2:-2, 2:-2], atol=1e-4
+        )

@@ -79,8 +79,6 @@ def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
     roots = tuple(filter(None, [home, outside and common_folder(outside)]))
     films = []
     for case in cases:
-        if not case["cells"]["image"]:
-            raise ValueError(f"{manifest.name}, {case['row']} names no image.")
         files = case["image"], case["masks"], case.get("heart", ())
         films.append(Film(_label(case["image"], roots), *files, cells=case["cells"], roots=roots))
     return films

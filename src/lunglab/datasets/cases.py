@@ -22,6 +22,8 @@ def manifest_cases(path: Path, name: str | None = None) -> list[dict]:
     name = name or path.resolve().parent.name
     if not (rows := read_table(path, "image")):
         raise ValueError(f"{name} is empty: {path.name} has a header and no rows.")
+    if blank := [line for line, row in rows if not row["image"]]:
+        raise ValueError(f"{path.name}, row {blank[0]} names no image.")
     return [_case(row, line, path.parent, name) for line, row in rows]
 
 

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from lunglab.images.formats import reading
@@ -54,10 +56,10 @@ def read_table(path: Path, *keys: str) -> list[tuple[int, dict[str, str]]]:
 
 def number(cell: str, column: str) -> float:
     """A cell's number, with a decimal point or comma; NaN for a blank."""
-    try:
-        return float(cell.replace(",", ".") or "nan")
-    except ValueError:
-        raise ValueError(f"the {column} {cell!r} is not a number") from None
+    with suppress(ValueError):
+        if not math.isinf(value := float(cell.replace(",", ".") or "nan")):
+            return value
+    raise ValueError(f"the {column} {cell!r} is not a number")
 
 
 def column_name(heading: str) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -83,33 +84,33 @@ class Frame:
                 return found[0]
         return self.header
 
-    @property
+    @cached_property
     def position(self) -> tuple[float, ...] | None:
         return numbers(self.group("PlanePosition"), "ImagePositionPatient", 3)
 
-    @property
+    @cached_property
     def directions(self) -> tuple[float, ...] | None:
         """The directions along a row and down a column, unless they are all zero."""
         found = numbers(self.group("PlaneOrientation"), "ImageOrientationPatient", 6)
         return found if found and np.cross(found[:3], found[3:]).any() else None
 
-    @property
+    @cached_property
     def spacing(self) -> tuple[float, ...] | None:
         return spacing(self.group("PixelMeasures"), "PixelSpacing")
 
-    @property
+    @cached_property
     def thickness(self) -> float:
         return abs(number(self.group("PixelMeasures"), "SliceThickness")) or 1
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return int(number(self.header, "Rows")), int(number(self.header, "Columns"))
 
-    @property
+    @cached_property
     def is_placed(self) -> bool:
         return bool(self.position and self.directions and self.spacing)
 
-    @property
+    @cached_property
     def normal(self) -> np.ndarray:
         """The unit vector through the slice, which points to the head rather than the feet."""
         normal = np.cross(*np.reshape(self.directions or (1, 0, 0, 0, 1, 0), (2, 3)))

@@ -15,7 +15,8 @@ dicom_jpeg.register()
 
 def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     """(frame, row, column), as stored but for colours, which go through `blend`."""
-    if not {"PixelData", "FloatPixelData"} & set(header.dir("PixelData")):
+    keyword = "PixelData" if "PixelData" in header else "FloatPixelData"
+    if keyword not in header:
         raise ValueError("it is cut short, or has no pixels")
     samples = int(number(header, "SamplesPerPixel")) or 1
     allocated = int(number(header, "BitsAllocated")) or 16
@@ -33,7 +34,6 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     }
     syntax, bits = header.file_meta.TransferSyntaxUID, options["bits_stored"]
     plain = allocated == 16 and samples == 1 and not syntax.is_compressed
-    keyword = "PixelData" if "PixelData" in header else "FloatPixelData"
     element, shape = header[keyword], Frame(header).shape
     del header[keyword]  # a scan keeps its headers, and must not hold its pixels twice
     stored, _ = get_decoder(syntax).as_array(

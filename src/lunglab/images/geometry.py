@@ -72,33 +72,31 @@ class Box(NamedTuple):
 
 def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Resize without aliasing. A mask comes back as the 0..255 share of each pixel it covers."""
-    if image.dtype == bool:
+    if is_mask := image.dtype == bool:
         image = image.view(np.uint8) * np.uint8(255)
     elif image.dtype not in (np.uint8, np.uint16, np.float32):
         image = image.astype(np.float32)
     height, width = shape
     if image.shape[0] <= height and image.shape[1] <= width:
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(_doubled(image, shape), (width, height), interpolation=cv2.INTER_AREA)
+    size = 2 * width, 2 * height
+    plain = is_mask or np.divide(image.shape[1::-1], size).max() < _BLUR_ABOVE
+    doubled = cv2.resize(image, size) if plain else _blurred_to(image, size)
+    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _doubled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The image at twice `shape`, without the fine lines of an anti-scatter grid.
+def _blurred_to(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The image at a smaller width and height, without the fine lines of an anti-scatter grid.
 
-    Halving and sampling is up to ten times quicker than OpenCV's general area filter.
+    Halving, blurring and sampling is quicker than OpenCV's area filter, and leaves less of them.
     """
-    size = 2 * shape[1], 2 * shape[0]
     strides = np.divide(image.shape[1::-1], size)
-    if strides.max() < _BLUR_ABOVE:
-        return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-    while strides.max() >= 2:
-        x, y = factors = np.where(strides >= 2, 0.5, 1)
-        image = cv2.resize(image, None, fx=x, fy=y, interpolation=cv2.INTER_AREA)
-        strides *= factors
-    if strides.max() >= _BLUR_ABOVE:
-        image = cv2.GaussianBlur(image, (3, 3), 0)
-    # Halving rounds odd sizes, so a plain resize would shift the far edge.
-    to_source = np.column_stack([np.diag(strides), (strides - 1) / 2])
+    first = (strides - 1) / 2  # where the first sample lies
+    while strides.min() >= 2:
+        image, strides, first = cv2.pyrDown(image), strides / 2, first / 2
+    across, down = (2 * round(stride) + 1 for stride in strides.tolist())
+    image = cv2.GaussianBlur(image, (across, down), strides[0] / 2, sigmaY=strides[1] / 2)
+    to_source = np.column_stack([np.diag(strides), first])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, to_source, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
