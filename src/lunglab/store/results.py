@@ -100,9 +100,9 @@ class Store:
             start = time.perf_counter()
             value = function(*call.args, **call.kwargs)
             seconds = time.perf_counter() - start
-            if reads:  # libraries written in C open their files unseen
-                paths = (arg for arg in call.arguments.values() if isinstance(arg, str | Path))
-                reads.read |= {os.path.abspath(path) for path in paths if os.path.isfile(path)}
+            for argument in call.arguments.values():  # libraries in C open their files unseen
+                if reads and isinstance(argument, str | Path) and os.path.isfile(argument):
+                    reads.note(argument)
             files = reads.digests([root.parent for root in self._roots]) if reads else {}
             self.save(key, [value, seconds, files])
             checkpoint.unlink(missing_ok=True)

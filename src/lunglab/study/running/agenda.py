@@ -94,7 +94,7 @@ class Agenda:
         if record["reads_files"]:
             if not is_stored:
                 return "it reads files of yours, which the report does not list"
-            if files := changed(self._work.store.load(key, READS)):
+            if files := changed(self._work.store.load(key, READS), self.plan.study.home):
                 return f"the file {files[0].name} changed"
         lacks_images = self._options.images and not record["images"]
         outdated = record["look"] != self.plan.look(task.chapter) or lacks_images
