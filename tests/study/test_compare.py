@@ -62,8 +62,8 @@ def test_a_comparison_opens_with_what_differs_and_whether_it_matters(reports, tm
     assert found.low[1] < 0 < found.high[1]
     for phone in False, True:
         page = visit(out / "index.html", phone)
-        opening = page.locator(".finding").first.inner_text()
-        assert "grader.views is 5 in place of 9. 4 of 5 results changed: 1 clearly" in opening
+        assert page.inner_text("h1 + p").endswith("grader.views is 5 in place of 9.")
+        assert page.inner_text(".finding").startswith("4 of 5 results changed: 1 clearly")
         assert HOSTILE in page.inner_text("main")
 
 

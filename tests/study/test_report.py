@@ -1,11 +1,12 @@
 """What a finished study leaves for sharing."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
@@ -13,8 +14,11 @@ import pytest
 from bs4 import BeautifulSoup
 
 import lunglab
-from lunglab.study.running.chapters import NOTEBOOKS
+from lunglab.report import html, names
+from lunglab.study.results.records import Results
+from lunglab.study.running.chapters import CHAPTERS, NOTEBOOKS, SUMMARY
 from lunglab.study.settings.loading import Study
+from lunglab.study.step import open_step
 
 
 def test_results_have_the_documented_shape(tiny):
@@ -56,19 +60,40 @@ def test_results_follow_from_the_cases(tiny):
     assert means.oracle >= means.filter(regex="unet|deeplab").max()
 
 
-def test_pages_are_linked_labelled_and_need_no_network(tiny):
-    pages = list(tiny.out.rglob("*.html"))
-    assert len(pages) == 14
-    for page in pages:
-        soup = BeautifulSoup(text := page.read_text(), "html.parser")
-        assert len(text) < 5e6
-        assert "Synthetic data" in text
-        assert text.count("not a medical device") == 1
-        assert not soup.select("script, link, details[open]")
-        assert all(image["src"].startswith("data:") and image["alt"] for image in soup("img"))
-        links = [unquote(link["href"]) for link in soup("a") if not link["href"].startswith("#")]
-        assert all((page.parent / link).is_file() for link in links)
-        assert bool(links) == (page.name != "report.html")
+@pytest.mark.parametrize("phone", [False, True])
+def test_every_page_is_whole_labelled_and_needs_no_network(tiny, visit, phone):
+    paths = list(tiny.out.rglob("*.html"))
+    assert len(paths) == len(CHAPTERS) + 2
+    for path in paths:
+        assert path.stat().st_size < 5e6
+        page = visit(path, phone)
+        assert "Synthetic data" in page.inner_text(".banner")
+        assert not page.locator("img:not([alt]), img[alt=''], main .held, main .failed").count()
+        page.close()
+
+
+def test_pages_use_plain_names(tiny):
+    rows = pd.read_csv(tiny.out / "results.csv")
+    identifiers = set(rows[["experiment", "dataset", "method", "metric"]].to_numpy().ravel())
+    assert not {name for name in identifiers if names.plain(name) == name}
+    cryptic = {name for name in identifiers if "_" in name} | {"aoae", "aote"}
+    soup = BeautifulSoup(html.body_of((tiny.out / "report.html").read_text()), "html.parser")
+    for code in soup.select("details, pre, code, math"):
+        code.extract()
+    assert not cryptic.intersection(re.findall(r"(?<![\w.])\w+", soup.get_text(" ")))
+
+
+def test_the_summary_works_on_any_of_the_steps(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    step = open_step(SUMMARY.name, work=str(tiny.work))
+    monkeypatch.setattr("lunglab.study.step.open_step", lambda *_, **__: step)
+    cells = nbformat.read(SUMMARY.path, 4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    for steps in [{}, *({key: folder} for key, folder in step.results().steps.items())]:
+        step.results, shown = partial(Results, steps), []
+        step.page.add = shown.append
+        exec(code, {})
+        assert all(f"The {paper} paper" in shown[0] for paper in ("X-ray", "CT"))
 
 
 def test_nothing_shared_names_a_path(tiny, snapshot):

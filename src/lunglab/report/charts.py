@@ -50,6 +50,9 @@ class Chart(Figure):
     draw = style()(Figure.draw)
     savefig = style()(Figure.savefig)
 
+    def _repr_html_(self) -> str:
+        return to_html(self, "")
+
 
 @style()
 def panels(count: int = 1, height: float = 3.4, width: float = 3.6) -> tuple[Chart, list[Axes]]:

@@ -58,12 +58,15 @@ def row_names(table: pd.DataFrame) -> list[str]:
 
 def text(value: object) -> str:
     """A cell as it is shown: three decimals, or two significant digits of a small number."""
+    if isinstance(value, Interval):
+        return format(value, _digits(max(map(abs, value))))
     if isinstance(value, float | np.floating):
-        size = abs(value)
-        if np.isnan(value):
-            return ""
-        return format(value, ".2g" if 1e-15 < size < 0.001 else ".3f" if size < 10 else ".1f")
+        return "" if np.isnan(value) else format(value, _digits(abs(value)))
     return "" if value is None or value is pd.NA else format(value)
+
+
+def _digits(size: float) -> str:
+    return ".2g" if 1e-15 < size < 0.001 else "z.3f" if size < 10 else ".1f"
 
 
 def _flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:

@@ -52,7 +52,8 @@ def compare(outs: list[Path], out: Path) -> None:
 
     page = Document(f"{', '.join(names[1:])} against {base.name}", is_synthetic(reports))
     for changes in found:
-        page.say(f"{changes.other.name}: {what_differs(changes)} {whether_it_matters(changes)}")
+        page.add(parts.paragraph(f"What differs in {changes.other.name}: {what_differs(changes)}"))
+        page.say(whether_it_matters(changes))
     page.note(HOW_TO_READ)
     if len(table := _differing_settings(reports)):
         page.table("settings", table, "The settings that differ.")
@@ -76,7 +77,7 @@ def is_synthetic(reports: Sequence[SharedReport]) -> bool:
 def what_differs(changes: Changes) -> str:
     """Sentences on the settings, the data and the software."""
     return " ".join(_causes(changes.base, changes.other)) or (
-        "The settings, the data and the versions are the same."
+        "none of the settings, the data and the versions."
     )
 
 
@@ -93,8 +94,7 @@ def whether_it_matters(changes: Changes) -> str:
         first = changes.changed.iloc[0]
         said = [
             f"{total} of {shared} results changed: {', '.join(moved)}.",
-            f"The largest{' clear change' * (first.change == CLEAR)} is in {describe(first)}, "
-            f"from {first.before:.3f} to {first.after:.3f}.",
+            f"The weightiest is {describe(first)}, from {first.before:.3f} to {first.after:.3f}.",
         ]
     said += [f"{counts[kind]} results are {kind}." for kind in (ADDED, REMOVED) if kind in counts]
     if moved and not changes.base.caveats.synthetic and len(changes.base.verdicts):

@@ -18,7 +18,10 @@ _MOST_CHARTS, _MOST_LINES = 12, 10
 def write_page(variants: dict[str, dict[str, Any]], folder: OutputFolder) -> None:
     """`variants` has the swept settings' values, by the subfolder of each variant's report."""
     keys = list(next(iter(variants.values())))
-    labels = {name: ", ".join(map(str, values.values())) for name, values in variants.items()}
+    labels = {
+        name: ", ".join(f"{key.rpartition('.')[2]} {value}" for key, value in values.items())
+        for name, values in variants.items()
+    }
     if len(set(labels.values())) < len(labels):  # paths that differ only in their folders
         labels = {name: f"{n}. {text}" for n, (name, text) in enumerate(labels.items(), 1)}
     base, *others = reports = [SharedReport(folder.path / n, text) for n, text in labels.items()]
@@ -33,7 +36,7 @@ def write_page(variants: dict[str, dict[str, Any]], folder: OutputFolder) -> Non
     page = Document(f"Sweep of {swept}", is_synthetic(reports))
     page.files["sweep.csv"] = tables.to_csv(rows.drop(columns="variant"))
     total = len(rows.drop_duplicates(RESULT))
-    page.say(f"{len(table)} of {total} results change with {swept}. Nothing else differs.")
+    page.say(f"{len(table)} of {total} results change with {swept}. No other setting differs.")
     for changes in found:
         page.add(
             parts.paragraph(
@@ -58,9 +61,9 @@ def _moving(rows: pd.DataFrame, found: list[Changes]) -> pd.DataFrame:
         return pd.DataFrame()
     changed = pd.concat(changes.changed for changes in found)
     changed = changed.sort_values("change", key=lambda kinds: kinds.map(KINDS.index), kind="stable")
-    weightiest = changed.drop_duplicates(RESULT).set_index(RESULT).change
+    weightiest = changed.drop_duplicates(RESULT).set_index(RESULT)
     means = rows.pivot_table("value", RESULT, "variant", sort=False)
-    return means.reindex(weightiest.index).assign(change=weightiest)
+    return means.reindex(weightiest.index).join(weightiest[["difference", "change"]])
 
 
 def _plot(page: Document, rows: pd.DataFrame, table: pd.DataFrame, keys: list[str]) -> None:
@@ -74,6 +77,7 @@ def _plot(page: Document, rows: pd.DataFrame, table: pd.DataFrame, keys: list[st
         # The paper's methods share the selector's coverage, which is drawn once, under its name.
         group = group.sort_values("method", key=lambda names: names != "selector", kind="stable")
         means = group.pivot_table("value", keys[0], "line", sort=False)
+        means = means.sort_index() if pd.api.types.is_numeric_dtype(means.index) else means
         means = means.loc[:, ~means.T.duplicated()].iloc[:, :_MOST_LINES]
         curves = {str(line): means[line].rename(metric).reset_index() for line in means}
         page.chart(

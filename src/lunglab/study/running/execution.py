@@ -41,6 +41,8 @@ def execute(notebook: Path, folder: Path, job: dict[str, Any]) -> None:
     write_whole(folder / JOB_FILE, json.dumps(job))
     executed = folder / EXECUTED
     environment = {JOB: str(folder / JOB_FILE), PROGRESS_FILE: str(folder / PROGRESS), **_TUNING}
+    # A cluster's profile often sets Agg, under which plots would not reach the page.
+    environment["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     if job["threads"]:
         environment["OMP_NUM_THREADS"] = str(job["threads"])
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
