@@ -97,6 +97,7 @@ def test_grades_and_scores_name_the_worst_mask_first(visit, phone, films, true_m
     evaluate_files(manifest, tmp_path / "scores")
     page = visit(tmp_path / "scores/report.html", phone=phone)
     assert names(page) == ["ward/a.png", "a.png"]
+    assert page.inner_text("#desk-key").split() == ["Reference", "Mask"]
     page.locator("#desk .thumbnail").first.click()
     assert "Reference" in page.locator("dialog").inner_text()
 

@@ -96,3 +96,24 @@ def test_groups_ignore_case_and_band_ages():
     }
     with pytest.raises(ValueError, match="no column 'site'"):
         groupings(cells, ["site"])
+
+
+def test_references_of_the_other_extent_are_pointed_out(films, lunglab_cli, tmp_path):
+    cv2.imwrite(films / "m.png", lunglab.segment(films / "a.png", "whole").mask.view("u1"))
+    (manifest := films / "list.csv").write_text("image,mask\na.png,m.png\n")
+    assert "--extent whole" in lunglab_cli("evaluate", manifest, "--out", tmp_path / "1").out
+    assert "--extent whole" in lunglab_cli("grade", manifest, "--out", tmp_path / "grades").out
+    said = lunglab_cli("evaluate", manifest, "--extent=whole", "--out", tmp_path / "2").out
+    assert "Mean IoU 1.000 and Dice 1.000, on 1 film of 1 patient." in said
+    assert "--extent" not in said
+    assert r"IoU & 1.000 & 1 \\" in (tmp_path / "2/summary.tex").read_text()
+
+
+def test_with_no_patient_column_the_dicom_header_tells(films, true_mask, make_dicom, tmp_path):
+    cv2.imwrite(films / "m.png", true_mask)
+    for name, person in {"p": "MRN775533", "q": "MRN1", "r": "MRN775533"}.items():
+        film = make_dicom(cv2.imread(films / "a.png", 0), PatientID=person)
+        film.save_as(films / name, enforce_file_format=True)
+    (films / "list.csv").write_text("image,mask\np,m.png\nq,m.png\nr,m.png\n")
+    rows = evaluate_files(films / "list.csv", tmp_path / "out")
+    assert [row["patient"] for row in rows] == ["p", "q", "p"]

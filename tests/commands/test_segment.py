@@ -162,6 +162,22 @@ def test_a_manifest_gives_films_and_their_spacing(films, tmp_path):
     assert list(results(tmp_path / "out")) == ["ward/a.png"]
 
 
+def test_a_film_that_its_manifest_marks_ap_has_its_ratio_questioned(films, tmp_path):
+    for view, questioned in ("PA", False), ("ap supine", True):
+        (films / "list.csv").write_text(f"image,view\na.png,{view}\n")
+        [row] = segment.segment_files([films / "list.csv"], tmp_path / "out")
+        assert 0.3 < row["ctr"] < 0.7
+        assert ("AP film" in row["reason"]) == questioned
+
+
+def test_notes_named_among_the_films_do_not_stop_the_batch(films, tmp_path):
+    (notes := films / "notes.txt").write_text("not an input")
+    rows = segment.segment_files([films / "a.png", notes], tmp_path / "out")
+    assert [row["status"] for row in rows] == ["accepted", "error"]
+    with pytest.raises(ValueError, match="no column named 'image'"):
+        segment.segment_files([notes], tmp_path / "out")
+
+
 def test_a_header_is_read_again_when_its_data_file_changes(films, film_path, tmp_path, capsys):
     SimpleITK.WriteImage(SimpleITK.ReadImage(film_path), tmp_path / "film.mhd")
     for suffix in ".mhd", ".raw":

@@ -1,7 +1,9 @@
 """The `lunglab` command: parse, call, print. Each command imports only what it needs."""
 
 import argparse
+import atexit
 import codecs
+import gc
 import io
 import os
 import sys
@@ -53,3 +55,4 @@ def _simplify(error: UnicodeError) -> tuple[str, int]:
 
 
 codecs.register_error("simplify", _simplify)
+atexit.register(gc.freeze)  # a last collection would add a tenth to the time of one film

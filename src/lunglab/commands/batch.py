@@ -27,6 +27,9 @@ __all__ = ["Job", "Outcome", "Results", "Row", "batch_folder", "joined", "run_ba
 
 _PATH_COLUMNS = ("file", "id", "mask", "image", "reference", "labels", "crop", "corrected")
 _IN_FLIGHT_ON_CLUSTER = 64
+# Once glibc has freed a block this large, it reuses the memory of smaller ones. Otherwise the
+# kernel clears fresh pages for every large film, which takes an eighth of the time.
+_KEPT_MEMORY = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def batch_folder(out: Path, command: str, images: bool = True) -> Iterator[Outpu
     """The output folder, for this command alone. Without `images`, it loses its pictures."""
     with OutputFolder(out).claimed(command) as folder:
         for name in folder.ever_written():
-            if name.endswith((".csv", "report.html")):
+            if name.endswith((".csv", ".tex", "report.html")):
                 outputs.remove_if_damaged(name, folder)
         folder.require_free("results.csv", "report.html")
         if not images:
@@ -100,11 +103,13 @@ def run_batch(
             wanted = frozenset(extras | kept)
             due.append((entry, replace(job, name=entry.name, alone=entry.alone, extras=wanted)))
 
+    bytes(_KEPT_MEMORY)
     workers = min(cores(), workers)
     with executor(workers, scheduler) as pool:
         in_flight = _IN_FLIGHT_ON_CLUSTER if scheduler else 4 * workers
         attempts = _in_order(pool, work, (job for _, job in due), in_flight)
-        for (entry, job), attempt in zip(due, progress(attempts, unit, len(due)), strict=True):
+        shown = progress(attempts, unit, len(due)) if len(due) > 1 else attempts
+        for (entry, job), attempt in zip(due, shown, strict=True):
             journal.record(entry := outputs.save(entry, job, recipe, attempt, folder))
             found[entry.name] = outputs.inspect(entry, folder)
     rows = {name: outputs.rows_of(entry, found[name][0]) for name, entry in journal.entries.items()}

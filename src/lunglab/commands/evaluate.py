@@ -8,8 +8,8 @@ import numpy as np
 
 from lunglab import metrics
 from lunglab.commands.batch import Job, Outcome, Row, batch_folder, run_batch, write_table
-from lunglab.commands.films import Film, listed_films
-from lunglab.commands.grade import Grader
+from lunglab.commands.films import Film, listed_films, patients
+from lunglab.commands.grade import Grader, extent_hint
 from lunglab.commands.inputs import output_stems
 from lunglab.commands.matching import match_masks
 from lunglab.commands.summary import groupings, summarise
@@ -17,7 +17,7 @@ from lunglab.commands.worker import Worker, drawn
 from lunglab.datasets.tables import column_name
 from lunglab.images.reading import read_mask
 from lunglab.images.scan import Scan
-from lunglab.report.evaluation import evaluation_page, headline, summary_csv
+from lunglab.report.evaluation import evaluation_page, headline, summary_csv, summary_latex
 from lunglab.report.html import PICTURES
 from lunglab.xray.inference.lungs import Lungs
 
@@ -62,25 +62,35 @@ def evaluate_files(
     worker = Scorer(Worker.anchored(model), extent, tool)
     recipe, jobs, extras = worker.recipe(), worker.jobs(films), {PICTURES} if images else set()
     with batch_folder(out, "evaluate", images) as folder:
-        folder.require_free("summary.csv")
+        folder.require_free("summary.csv", "summary.tex")
         results = run_batch(
             jobs, worker, recipe, folder, extras=extras, exclusive=True, scheduler=scheduler
         )
         rows = results.asked
-        for index, (row, film) in enumerate(zip(rows, films, strict=True)):
-            row["patient"] = film.cells.get("patient", row["file"])
+        for index, (row, patient) in enumerate(zip(rows, _patients(films), strict=True)):
+            row["patient"] = patient
             row["groups"] = {name: values[index] for name, values in groups.items()}
         unmasked = len(everything) - len(films)
         notes = [f"Films left out because they have no reference: {unmasked}."] * bool(unmasked)
+        notes += extent_hint(rows, extent, "iou")
         summary = summarise(rows)
         hearts = [name for name in _HEART_COLUMNS if any(name in row for row in rows)]
         columns = dict.fromkeys([*_COLUMNS, *hearts, "extent", "model", *groups])
         write_table([row["groups"] | row for row in rows], list(columns), folder)
         folder.write("summary.csv", summary_csv(summary, rows, tool))
+        folder.write("summary.tex", summary_latex(summary, rows))
         page = evaluation_page(summary, rows, tool, notes, folder.path)
         folder.write("report.html", page)
     print(headline(summary), *notes, sep="\n")
     return rows
+
+
+def _patients(films: list[Film]) -> list[str]:
+    if "patient" in films[0].cells:
+        return [film.cells["patient"] for film in films]
+    images = {film.label: film.image for film in films}
+    by_label = dict(zip(images, patients(images), strict=True))
+    return [by_label[film.label] for film in films]
 
 
 def _with_predictions(films: list[Film], masks: str, manifest: Path) -> list[Film]:
@@ -123,7 +133,9 @@ class Scorer(Grader):
         if not self.tool:
             mask, row = lungs.mask, {"status": lungs.status, "reason": lungs.reason}
             if mask is not None:
-                row |= {"predicted_iou": round(lungs.predicted_iou, 4)}
+                row["predicted_iou"] = round(lungs.predicted_iou, 4)
+            if (other := self.other_extent(lungs)) and other.mask is not None:
+                row["other_extent"] = metrics.iou(other.mask, reference)
         elif film.prediction:
             mask = read_mask(*film.prediction, on=scan)
             row = self.verdict(lungs, mask)

@@ -1,6 +1,7 @@
 """The films that a command is given: in files and folders, or listed in manifests."""
 
 import os
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from lunglab.commands.inputs import common_folder, survey
 from lunglab.datasets.cases import KEPT, manifest_cases
-from lunglab.datasets.tables import TABLE_SUFFIXES, number
+from lunglab.datasets.tables import TABLE_SUFFIXES, MissingColumn, number
 from lunglab.images.formats import IMPORTING, is_dicom
 from lunglab.images.reading import read_picture
 from lunglab.images.scan import Scan
@@ -31,11 +32,17 @@ class Film:
         """The cells that a study would use."""
         return {name: self.cells[name] for name in ("patient", *KEPT) if name in self.cells}
 
+    @property
+    def stated(self) -> tuple[str, str]:
+        """The spacing and the view that its manifest gives, which overrule its header's."""
+        view = re.match(r"[AP]{2}\b", self.cells.get("view", "").upper())
+        return self.cells.get("spacing", ""), view[0] if view else ""
+
     def read(self) -> Scan:
-        scan, spacing = read_picture(self.image), number(self.cells.get("spacing", ""), "spacing")
-        if spacing > 0:
-            return replace(scan, spacing=(spacing, spacing), spacing_note="manifest")
-        return scan
+        scan, (cell, view) = read_picture(self.image), self.stated
+        if (spacing := number(cell, "spacing")) > 0:
+            scan = replace(scan, spacing=(spacing, spacing), spacing_note="manifest")
+        return replace(scan, view=view or scan.view)
 
     def label_of(self, paths: tuple[Path, ...]) -> str:
         return " + ".join(_label(path, self.roots) for path in paths)
@@ -46,10 +53,18 @@ def find_films(inputs: list[Path], without: Path | None = None) -> tuple[list[Fi
 
     `without` is a folder of masks, which may lie among the films.
     """
-    manifests = [p for p in inputs if p.suffix.lower() in TABLE_SUFFIXES and not p.is_dir()]
-    paths = [path for path in inputs if path not in manifests]
+    films, paths = [], []
+    for path in dict.fromkeys(inputs):
+        if path.suffix.lower() not in TABLE_SUFFIXES or path.is_dir():
+            paths.append(path)
+            continue
+        try:
+            films += listed_films(path)
+        except MissingColumn:
+            if len(inputs) == 1:
+                raise
+            paths.append(path)  # `segment films/*` names notes too, which get an error row
     images, skipped = survey(paths) if paths else ({}, Counter())
-    films = [film for manifest in dict.fromkeys(manifests) for film in listed_films(manifest)]
     films += [
         Film(label, path)
         for label, path in images.items()
@@ -84,8 +99,13 @@ def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
     return films
 
 
-def patient_id(image: Path) -> str:
-    """The patient ID in a film's DICOM header; blank if there is none."""
+def patients(images: dict[str, Path]) -> list[str]:
+    """For films by name: the name of the first with the same DICOM patient ID, which stays out."""
+    firsts: dict[object, str] = {}
+    return [firsts.setdefault(_patient_id(path) or path, name) for name, path in images.items()]
+
+
+def _patient_id(image: Path) -> str:
     with suppress(OSError):
         if is_dicom(image):
             with IMPORTING:

@@ -29,7 +29,8 @@ class Job:
 
     def origin(self) -> str:
         """Where the sources lie: the digest of the first, "/", and that of all."""
-        return f"{place_digest(self.sources[0])}/{place_digest(*self.sources)}"
+        first = place_digest(self.sources[0])
+        return f"{first}/{place_digest(*self.sources) if self.sources[1:] else first}"
 
     def root(self) -> Path:
         """The folder that its label starts from."""

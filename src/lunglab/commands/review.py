@@ -7,7 +7,7 @@ from typing import Self
 
 from lunglab.commands.batch import Results, Row
 from lunglab.commands.decisions import Decision, paired, read_decisions
-from lunglab.commands.films import Film, patient_id
+from lunglab.commands.films import Film, patients
 from lunglab.commands.matching import match_masks
 from lunglab.commands.worker import MANIFEST, traced
 from lunglab.files import OutputFolder, append_journal, digest, file_digest, read_journal
@@ -165,14 +165,10 @@ class _Desk:
         record |= {"image": self._relative(film.image), "masks": masks, "cells": film.labels}
 
     def _name_patients(self, names: list[str]) -> None:
-        """Films with one DICOM patient ID get the name of the first. The ID itself is not kept."""
-        if all("patient" in self.records[name] for name in names):
-            return
-        firsts: dict[object, str] = {}
-        for name in names:
-            image = self.folder.path / self.records[name]["image"]
-            first = firsts.setdefault(patient_id(image) or image, name)
-            self.records[name]["patient"] = f"{self.folder.path.resolve().name}/{first}"
+        if not all("patient" in self.records[name] for name in names):
+            images = {name: self.folder.path / self.records[name]["image"] for name in names}
+            for name, first in zip(names, patients(images), strict=True):
+                self.records[name]["patient"] = f"{self.folder.path.resolve().name}/{first}"
 
     def _line(self, row: Row) -> dict[str, str]:
         record = self.records[row["id"]]

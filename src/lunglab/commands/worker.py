@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from lunglab.report.batch import films_page
 from lunglab.report.html import PICTURES
 from lunglab.report.pictures import heated, outlined
 from lunglab.xray.inference.api import current_model
+from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
 
 MANIFEST = "manifest.csv"
@@ -58,8 +59,8 @@ class Worker:
             sources = (film.image, *about)
             read = [file for path in sources + also for file in files_of(path)]
             also = tuple(file for file in read if file not in sources)
-            spacing = film.cells.get("spacing", "")
-            jobs.append(Job(film.label, sources, variant, film, also, spacing, cells | named))
+            options = " ".join(film.stated)
+            jobs.append(Job(film.label, sources, variant, film, also, options, cells | named))
         return jobs
 
     def inputs(self, film: Film) -> tuple[tuple[Path, ...], tuple[Path, ...], Row]:
@@ -87,6 +88,12 @@ def drawn(
     for name, ends in (widths or {}).items():
         data["outlines"][f"{name.capitalize()} width"] = _ruler(ends, scan.pixels.shape)
     return {"picture": data}, files
+
+
+def sampled(lungs: Lungs) -> Lungs:
+    """The same result on about as many pixels as its picture has, where masks cost little."""
+    step = max(lungs.picture.shape) // _SIDE
+    return replace(lungs, picture=lungs.picture[::step, ::step]) if step > 1 else lungs
 
 
 def traced(mask: np.ndarray) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lunglab.images.grid import MAX_PIXELS, require_within_limits
+from lunglab.images.png import decode_grey
 from lunglab.images.scan import Scan
 
 JSRT_SIDE = 2048
@@ -31,8 +32,7 @@ def read_jsrt(path: Path) -> Scan:
 def read_grey(path: Path) -> np.ndarray:
     # Pillow reads the header without the pixels; OpenCV decodes faster, and keeps 16-bit colour.
     with _opened(path):
-        flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_ANYDEPTH
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        pixels = decode_grey(path.read_bytes())
     if pixels is None:
         raise ValueError("it is damaged or cut short")
     return pixels

@@ -7,6 +7,7 @@ import numpy as np
 from isal import isal_zlib
 
 from lunglab.images.formats import load
+from lunglab.images.png import SIGNATURE, chunk
 from lunglab.images.scan import Scan
 
 MASK_SUFFIXES = {"png": ".png", "nifti": ".nii.gz", "dicom-seg": ".dcm"}
@@ -20,13 +21,11 @@ def png_bytes(pixels: np.ndarray, spacing: tuple[float, ...] | None = None) -> b
     height, width = pixels.shape
     rows = np.zeros((height, 1 + width), np.uint8)  # each starts with its filter, which is none
     np.multiply(pixels.view(np.uint8), 255 if pixels.dtype == bool else 1, out=rows[:, 1:])
-    header = [b"IHDR" + struct.pack(">IIB4x", width, height, 8)]
+    header = chunk(b"IHDR", struct.pack(">IIB4x", width, height, 8))
     if spacing:
-        header.append(b"sCAL\1%.7f\0%.7f" % spacing[::-1])
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
-        for chunk in (*header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND")
-    )
+        header += chunk(b"sCAL", b"\1%.7f\0%.7f" % spacing[::-1])
+    data = chunk(b"IDAT", isal_zlib.compress(rows.data, 1))
+    return b"".join([SIGNATURE, *header, *data, *chunk(b"IEND")])
 
 
 def mask_bytes(

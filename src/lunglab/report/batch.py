@@ -26,7 +26,7 @@ class _Column(NamedTuple):
 
 _COLUMNS = [
     _Column("file", "File"),
-    _Column("mask", "Mask", caption="mask"),
+    _Column("mask", "Mask"),
     _Column("status", "Status"),
     _Column("iou", "IoU", 3, "IoU"),
     _Column("predicted_iou", "Grade", 3, "grade"),
@@ -50,7 +50,11 @@ def tally(rows: list[Row], unit: str = "file") -> str:
     """Such as "3 files: 2 accepted, 1 review"."""
     counts = Counter(row["status"] for row in rows)
     listed = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
-    return f"{len(rows)} {unit}{'s' * (len(rows) != 1)}: {listed}"
+    return f"{counted(len(rows), unit)}: {listed}"
+
+
+def counted(number: int, unit: str) -> str:
+    return f"{number} {unit}{'s' * (number != 1)}"
 
 
 def made_by(rows: list[Row]) -> str:
@@ -69,11 +73,15 @@ def films_page(
         command=command,
         tally=tally(rows),
         notes=notes,
+        measured={key for row in rows for key in row},
         files=[(name, name) for name in tables],
         reviewed=True,
     )
     shell = page(_TITLES[command], body, made_by=made_by(rows))
-    return with_films(shell, by_doubt(rows), out, names_masks=command == "grade")
+    if command == "grade":
+        worst_first = sorted(rows, key=lambda row: row.get("predicted_iou", 2))
+        return with_films(shell, worst_first, out, names_masks=True)
+    return with_films(shell, by_doubt(rows), out, names_masks=False)
 
 
 def with_films(shell: str, rows: list[Row], out: Path, *, names_masks: bool) -> str:
@@ -83,6 +91,7 @@ def with_films(shell: str, rows: list[Row], out: Path, *, names_masks: bool) -> 
     films = {
         "columns": [column._asdict() for column in columns],
         "keys": keys,
+        "namesMasks": names_masks,
         "rows": [[row.get(key) for key in keys] for row in rows],
     }
     data = script_data("desk-films", films)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lunglab.metrics import Interval
-from lunglab.report.batch import Row, made_by, with_films
+from lunglab.report import latex
+from lunglab.report.batch import Row, counted, made_by, with_films
 from lunglab.report.html import page, parts, template
 from lunglab.report.spreadsheet import csv_text
 
+Table = tuple[list[str], list[list[str]], str]  # header, lines and caption
 ALL = "all"
 MEANS = {
     "iou": "IoU",
@@ -55,21 +57,26 @@ def summary_csv(summary: list[Estimate], rows: list[Row], tool: str) -> str:
     return csv_text(header, ([*estimate, *makers] for estimate in summary))
 
 
+def summary_latex(summary: list[Estimate], rows: list[Row]) -> str:
+    tables = (table for section in _tables(summary).values() for table in section)
+    model = f" Model: {made_by(rows)}."
+    return "\n".join(
+        latex.table(header, lines, caption + model) for header, lines, caption in tables
+    )
+
+
 def headline(summary: list[Estimate]) -> str:
     if not summary:
         return "No film could be scored."
     iou, dice = summary[:2]
-    return (
-        f"Mean IoU {iou.text} and Dice {dice.text}, on {iou.films} films of {iou.patients} "
-        "patients."
-    )
+    counts = f"{counted(iou.films, 'film')} of {counted(iou.patients, 'patient')}"
+    return f"Mean IoU {iou.text} and Dice {dice.text}, on {counts}."
 
 
 def evaluation_page(
     summary: list[Estimate], rows: list[Row], tool: str, notes: list[str], out: Path
 ) -> str:
     """`tool` names the masks that were scored, and is blank for the model's own."""
-    overall = {estimate.measure: estimate for estimate in summary if estimate.by == ALL}
     statuses = Counter(row["status"] for row in rows)
     body = template("evaluation.html").render(
         parts=parts,
@@ -79,9 +86,7 @@ def evaluation_page(
         notes=notes,
         errors=statuses["error"],
         maskless=sum(row["status"] != "error" and "assd_pixels" not in row for row in rows),
-        overall=_lines(overall, MEANS),
-        grade=_lines(overall, _GRADE),
-        groups=_group_tables(summary),
+        tables=_tables(summary),
         scatter=_scatter(rows),
     )
     shell = page("Evaluation", body, made_by=made_by(rows))
@@ -89,12 +94,23 @@ def evaluation_page(
     return with_films(shell, worst_first, out, names_masks=bool(tool))
 
 
-def _lines(overall: dict[str, Estimate], names: dict[str, str]) -> list[list[str]]:
-    found = ((name, overall[measure]) for measure, name in names.items() if measure in overall)
-    return [[name, estimate.text, str(estimate.films)] for name, estimate in found]
+def _tables(summary: list[Estimate]) -> dict[str, list[Table]]:
+    """By the section of the page that they stand in."""
+    overall = {estimate.measure: estimate for estimate in summary if estimate.by == ALL}
+
+    def table(names: dict[str, str], caption: str) -> list[Table]:
+        found = [(name, overall[measure]) for measure, name in names.items() if measure in overall]
+        lines = [[name, estimate.text, str(estimate.films)] for name, estimate in found]
+        return [(["Measure", "Value (95% interval)", "Films"], lines, caption)]
+
+    return {
+        "overall": table(MEANS, "Means over films, with intervals from resampling patients."),
+        "groups": _group_tables(summary),
+        "grade": table(_GRADE, "The grade against the true IoU."),
+    }
 
 
-def _group_tables(summary: list[Estimate]) -> dict[str, tuple[list[str], list[list[str]]]]:
+def _group_tables(summary: list[Estimate]) -> list[Table]:
     groups: dict[str, dict[str, dict[str, Estimate]]] = defaultdict(lambda: defaultdict(dict))
     for estimate in summary:
         if estimate.by != ALL:
@@ -102,17 +118,18 @@ def _group_tables(summary: list[Estimate]) -> dict[str, tuple[list[str], list[li
     films = {e.measure: e.films for e in summary if e.by == ALL}
     distance = "assd_mm" if films.get("assd_mm") == films.get("assd_pixels", 0) else "assd_pixels"
     shown = ["iou", "dice", distance]
-    return {
-        by: (
+    return [
+        (
             [by.capitalize(), "Films", "Patients", *(MEANS[measure] for measure in shown)],
             [
                 [group, str(found["iou"].films), str(found["iou"].patients)]
                 + [found[measure].text if measure in found else "n/a" for measure in shown]
                 for group, found in members.items()
             ],
+            f"Means with 95% intervals, by {by}.",
         )
         for by, members in groups.items()
-    }
+    ]
 
 
 def _scatter(rows: list[Row]) -> dict | None:

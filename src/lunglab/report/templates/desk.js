@@ -3,7 +3,7 @@
 (() => {
   const PAGE = 60, MOST_REASONS = 30;
   const part = (name) => document.getElementById(`desk-${name}`);
-  const { keys, rows, columns } = JSON.parse(part("films").textContent);
+  const { keys, rows, columns, namesMasks } = JSON.parse(part("films").textContent);
   const { score } = document.getElementById("desk").dataset, reviewed = Boolean(part("save"));
   const pictures = JSON.parse(part("pictures")?.textContent ?? "[]");
   const films = rows.map((values, rank) => ({
@@ -94,6 +94,8 @@
   const measures = (film) => columns
     .filter((column) => column.caption && shown(film, column) !== "")
     .map((column) => `${column.caption} ${shown(film, column)}`);
+  const maskOf = (film) => (namesMasks && film.mask ? `mask ${film.mask}` : "");
+  const outlines = [...new Set(pictures.flatMap((picture) => Object.keys(picture?.outlines ?? {})))];
   const items = () => [...part("list").querySelectorAll(".film")];
 
   function choices(film) {
@@ -103,11 +105,12 @@
   }
 
   function tile(film) {
-    const thumbnail = film.picture ? lunglab.viewer.draw(film.picture) : "no picture";
+    const thumbnail = film.picture ? lunglab.viewer.draw(film.picture, outlines) : "no picture";
     const status = element("span", { className: `status ${film.status}` }, film.status);
     return element("div", {},
       element("div", { className: "thumbnail" }, thumbnail),
       element("strong", {}, film.file),
+      element("div", {}, maskOf(film)),
       element("div", {}, status, ` ${measures(film).join(" · ")}`),
       element("div", {}, film.reason ?? ""),
       ...(reviewed ? [choices(film)] : []));
@@ -145,6 +148,7 @@
       const className = film.picture ? "film opens" : "film";
       return Object.assign((layout === "tiles" ? tile : row)(film), { film, className, tabIndex: 0 });
     });
+    part("key").hidden = layout !== "tiles";
     part("list").className = layout;
     part("list").replaceChildren(...(layout === "tiles" ? drawn : [table(drawn)]));
     part("count").textContent = `${listed.length} of ${films.length} films`;
@@ -171,7 +175,7 @@
 
   // The viewer, the mouse and the keys.
 
-  const DECISIONS = [["a", "Accept", "accept"], ["r", "Reject", "reject"], ["u", "Undecide", ""]];
+  const DECISIONS = [["a", "Accept", "accept"], ["r", "Reject", "reject"], ["u", "Undo", ""]];
 
   function focus(index) {
     if (!listed[index]) return;
@@ -181,7 +185,8 @@
 
   function caption(film) {
     const decision = { accept: "✓ You accepted it", reject: "✗ You rejected it" }[film.decision];
-    return [decision, film.file, film.status, ...measures(film), film.reason].filter(Boolean).join(" · ");
+    return [decision, film.file, maskOf(film), film.status, ...measures(film), film.reason]
+      .filter(Boolean).join(" · ");
   }
 
   function enlarge(first) {
@@ -238,6 +243,10 @@
   }
 
   recall();
+  for (const name of outlines) {
+    const line = element("i", { style: `color: ${lunglab.viewer.colour(name, outlines)}` });
+    part("key").append(element("span", { className: "ll-key" }, line, name), " ");
+  }
   offer(filter.status, films.map((film) => film.status));
   offer(filter.reason, films.flatMap(reasons));
   for (const { key, label } of columns) filter.sort.add(new Option(label, key));

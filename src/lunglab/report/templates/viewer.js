@@ -188,5 +188,5 @@ lunglab.viewer = (() => {
   }
 
   const close = () => dialog.close();
-  return { open, show, close, draw };
+  return { open, show, close, draw, colour };
 })();

@@ -59,8 +59,12 @@ class LungModel:
     def has_heart(self) -> bool:
         return self.segmenter.metadata.get("heart") == "yes"
 
+    @property
+    def extents(self) -> list[str]:
+        return self.segmenter.metadata["extents"].split()
+
     def require_extent(self, extent: str) -> None:
-        if extent not in (known := self.segmenter.metadata["extents"].split()):
+        if extent not in (known := self.extents):
             raise ValueError(f"This model gives the extent {' or '.join(known)}, not {extent!r}.")
 
     def segment(self, film: Scan | np.ndarray, extent: str = "visible") -> Lungs:

@@ -113,7 +113,8 @@ class Prediction:
         return np.array([*agreement, *self._doubt], np.float32)
 
     def _enlarged(self, logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        return self.box.paste(np.clip(logits * 16 + 128, 0, 255).astype(np.uint8), shape) > 127
+        levels = self.box.paste(np.clip(logits * 16 + 128, 0, 255).astype(np.uint8), shape)
+        return cv2.threshold(levels, 127, 1, cv2.THRESH_BINARY, levels)[1].view(bool)
 
     @cached_property
     def probability(self) -> np.ndarray:
