@@ -153,6 +153,7 @@ FILMS = [
     {"ImagerPixelSpacing": [1.4, 1.5], "SOPClassUID": uid.ComputedRadiographyImageStorage},
     {"PixelSpacing": [1.4, 1.5], "SOPClassUID": uid.ComputedRadiographyImageStorage},
     {"PixelSpacing": [1.4, 1.5], "SOPClassUID": uid.SecondaryCaptureImageStorage},
+    {"SOPClassUID": uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage},
     {"PixelSpacing": [1.4, 1.5], "ImageOrientationPatient": CORONAL, **PLACE},
     {"PixelSpacing": [1.4, 1.5], "ImageOrientationPatient": AXIAL, **PLACE},
 ]

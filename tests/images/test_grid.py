@@ -210,6 +210,22 @@ def test_a_nifti_in_metres_is_measured_in_millimetres(ct, tmp_path):
     assert read_ct(tmp_path / "scan.nii").spacing == pytest.approx((2.5, 0.8, 0.7), rel=1e-5)
 
 
+@pytest.mark.parametrize(("unit", "spacing"), [("mm", (2.5, 0.8, 0.7)), ("cm", None)])
+def test_an_nrrds_unit_is_heeded(ct, store, unit, spacing):
+    path = store(ct.voxels, ct.affine, ".nrrd")
+    units = f'space units: "{unit}" "{unit}" "{unit}"\nspace origin'.encode()
+    path.write_bytes(path.read_bytes().replace(b"space origin", units))
+    assert read_ct(path).spacing == spacing
+
+
+@pytest.mark.parametrize("join", [SimpleITK.Compose, SimpleITK.JoinSeries])
+@pytest.mark.parametrize("form", [".nii", ".nrrd"])
+def test_three_phases_in_one_file_are_refused(ct, tmp_path, form, join):
+    SimpleITK.WriteImage(join([SimpleITK.GetImageFromArray(ct.voxels)] * 3), tmp_path / f"a{form}")
+    with pytest.raises(ValueError, match=r"stack of 3|not a picture or a 3-D volume"):
+        read_ct(tmp_path / f"a{form}")
+
+
 @pytest.mark.parametrize(
     ("method", "point", "hint"),
     [

@@ -1,6 +1,7 @@
 """Masks as a DICOM Segmentation, which carries its source's patient and study identity."""
 
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -96,7 +97,10 @@ def _reference(frame: Frame, shared: dict[str, str]) -> Dataset:
     image.update(shared)
     image.SOPInstanceUID = _uid(header, "SOPInstanceUID")
     kind = uid.UID(text(header, "SOPClassUID"))
-    image.SOPClassUID = kind if "Image" in kind.name else uid.SecondaryCaptureImageStorage
+    # highdicom needs a class that it knows, and functional groups in a multi-frame one.
+    lacks_groups = _GROUPS[1] not in header and re.search("Multi-frame|Enhanced", kind.name)
+    usable = "Image" in kind.name and not kind.is_retired and not lacks_groups
+    image.SOPClassUID = kind if usable else uid.SecondaryCaptureImageStorage
     image.Modality, (image.Rows, image.Columns) = "OT", frame.shape
     if frame.spacing:
         image.PixelSpacing = _decimals(frame.spacing)
