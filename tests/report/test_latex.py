@@ -10,6 +10,7 @@ from lunglab.report import latex, tables
 
 
 def test_text_stays_text():
+    assert latex.escaped("-1 (-2 to 4e-05)") == "$-$1 ($-$2 to 4e-05)"
     assert (
         latex.escaped(r"\input{x} 5% a_b|--")
         == r"{\textbackslash}input\{x\} 5\% a\_b\textbar{}-{}-"

@@ -67,6 +67,15 @@ def test_a_comparison_opens_with_what_differs_and_whether_it_matters(reports, tm
         assert HOSTILE in page.inner_text("main")
 
 
+def test_a_result_is_paired_within_one_table(reports, tmp_path):
+    """Another table may give the same mean by chance."""
+    cases = reports[0] / "trial-1/04_ensemble/cases"
+    other = pd.read_csv(cases / "segmentation.csv").assign(network="unet1")
+    other.assign(iou=0.5).to_csv(cases / "another.csv", index=False)
+    compare(reports, tmp_path / "comparison")
+    assert pd.read_csv(tmp_path / "comparison/differences.csv").low[0] == pytest.approx(0.05)
+
+
 def test_a_second_comparison_leaves_nothing_of_the_first(reports, tmp_path):
     compare(reports, out := tmp_path / "comparison")
     compare(reports[:1] * 2, out)

@@ -168,7 +168,7 @@ def intervals(
     """
     names = ["\n".join(map(_name, str(name).split("\n"))) for name in rows]
     tallest = max((name.count("\n") for name in names), default=0)
-    figure, [axes] = panels(height=0.95 + len(rows) * (0.25 + 0.13 * tallest), width=width)
+    figure, [axes] = panels(height=0.95 + len(rows) * (0.25 + 0.16 * tallest), width=width)
     published = {name: value for name, value in (published or {}).items() if not np.isnan(value)}
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="method"), Interval._fields)
     places = np.arange(len(rows))

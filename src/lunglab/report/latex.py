@@ -8,10 +8,13 @@ from functools import cache
 import numpy as np
 
 _LINE, _TIGHT_LINE = 72, 82  # characters in an article's line, in small type and in the smallest
-_PAGE = 40  # lines of a table on a page
-_PROSE = 30  # characters at which prose wraps, in a table that is too wide
+_PAGE = 36  # lines of a table on a page
+_PROSE = 60  # the most characters that a column asks for, in a table that is too wide
+# Spaces that cannot stretch set the wrapped cells flush left, without the array package.
+_TIGHT = r"\scriptsize\tabcolsep=2pt\spaceskip=0.35em\hbadness=10000"
 # LaTeX's default fonts have these characters, except for those that they lack.
 _PRINTABLE = re.compile("[ -~\xa0-\u017f\u0391-\u03c9\u2013\u2014\u2018\u2019\u2212“”…←→•€≈≠≤≥]")
+_MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 _LACKING = "«»ÐÞðþĄąĐđĘęĦħĮįŉŊŋŲų"
 
 
@@ -20,7 +23,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) ->
     columns = list(zip(header, *rows, strict=True))
     size, layout, height = r"\small", "l" * len(columns), _PAGE
     if sum(max(map(len, column)) + 2 for column in columns) > _LINE:
-        size, layout, height = r"\scriptsize\tabcolsep=2pt", _wrapping(columns), _PAGE // 2
+        size, layout, height = _TIGHT, _wrapping(columns), _PAGE // 2
     head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in [header, *rows])
     pages = [
         [
@@ -41,6 +44,7 @@ def escaped(text: str) -> str:
     """Text that stays text. A character that the fonts lack loses its accent, or is numbered."""
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     text = "".join(map(_character, text)).replace("--", "-{}-")
+    text = _MINUS.sub("$-$", text)  # a line may break after a hyphen, and so lose the sign
     # After a row's end, LaTeX would read these as its options.
     return "{}" + text if text.startswith(("[", "*")) else text
 

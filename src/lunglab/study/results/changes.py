@@ -44,27 +44,29 @@ class SharedReport:
         judged = judged[(judged.paper != "") & (judged.verdict != claims.NOT_RUN)]
         return judged.set_index(["claim", "dataset"]).verdict
 
-    def cases_behind(self, result: tuple[str, ...]) -> pd.DataFrame | None:
-        """The rows of a per-case table from which this result follows, if the report has them."""
-        _, dataset, method, metric = result
-        for cases in self._cases.get((dataset, method), []) + self._cases.get((dataset,), []):
-            if abs(estimates.mean_of(_plain(metric), cases) - self._means[result]) < 1e-4:
-                return cases
-        return None
+    def cases_behind(self, result: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+        """By table, the per-case rows that give this result; the experiment's own table first."""
+        experiment, dataset, method, metric = result
+        tables = self._cases.get((dataset,), {}) | self._cases.get((dataset, method), {})
+        return {
+            name: cases
+            for name, cases in sorted(tables.items(), key=lambda table: table[0] != experiment)
+            if abs(estimates.mean_of(_plain(metric), cases) - self._means[result]) < 1e-4
+        }
 
     @cached_property
     def _means(self) -> dict:
         return self.rows.groupby(RESULT).value.mean().to_dict()
 
     @cached_property
-    def _cases(self) -> dict[tuple, list[pd.DataFrame]]:
-        """By set and method; or by set alone, for a table that names no method."""
+    def _cases(self) -> dict[tuple, dict[str, pd.DataFrame]]:
+        """Each table's rows by set and method; or by set alone, if it names no method."""
         files = (file for step in self.results.steps.values() for file in step.glob("cases/*.csv"))
-        found: dict[tuple, list[pd.DataFrame]] = {}
-        for table in map(self.results.cases, dict.fromkeys(file.stem for file in files)):
-            if {"dataset", "id", "patient"} <= set(table):
+        found: dict[tuple, dict[str, pd.DataFrame]] = {}
+        for name in sorted({file.stem for file in files}):
+            if {"dataset", "id", "patient"} <= set(table := self.results.cases(name)):
                 for key, cases in table.groupby([c for c in ("dataset", "method") if c in table]):
-                    found.setdefault(key, []).append(cases)
+                    found.setdefault(key, {})[name] = cases
         return found
 
 
@@ -128,11 +130,13 @@ class Changes:
             yield *result, before, after, difference, change, count
 
     def _paired(self, result: tuple[str, ...]) -> tuple[pd.DataFrame, ...]:
-        sides = [report.cases_behind(result) for report in (self.base, self.other)]
+        before, after = (report.cases_behind(result) for report in (self.base, self.other))
         ids = self._shared.get(result[1], [])
-        kept = [cases[cases.id.isin(ids)] for cases in sides if cases is not None]
-        pair = estimates.paired(*kept) if len(kept) == 2 else ()
-        return pair if pair and len(pair[0]) else ()
+        for name in filter(after.__contains__, before):
+            pair = estimates.paired(*(t[t.id.isin(ids)] for t in (before[name], after[name])))
+            if len(pair[0]):
+                return pair
+        return ()
 
     def _note_cases(self, result: tuple[str, ...], *pair: pd.DataFrame) -> None:
         main = "dice" if result[0] == "outline" else "iou"

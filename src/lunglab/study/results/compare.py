@@ -21,6 +21,7 @@ from lunglab.study.results.changes import (
     Changes,
     SharedReport,
 )
+from lunglab.study.results.departures import as_text
 
 HOW_TO_READ = (
     "A change is small if it is under 0.01. A larger one is clear if its 95% interval over "
@@ -44,7 +45,7 @@ def compare(outs: list[Path], out: Path) -> None:
         raise ValueError("The comparison would replace one of the reports. Choose another --out.")
     names = [path.resolve().name for path in outs]
     if len(set(names)) < len(names):
-        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
+        names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     base, *others = reports = list(map(SharedReport, outs, names))
     found = [Changes(base, other) for other in others]
     if not any(changes.comparable for changes in found):
@@ -137,7 +138,7 @@ def _causes(base: SharedReport, other: SharedReport) -> Iterator[str]:
     settings = _differing_settings([base, other])
     if len(settings):
         named = [
-            f"{key} is {after or 'not set'} in place of {before or 'none'}"
+            f"{key} is {after or 'none'} in place of {before or 'none'}"
             for key, before, after in settings.head(3).itertuples()
         ]
         more = f"; and {len(settings) - 3} more settings differ" * (len(settings) > 3)
@@ -157,8 +158,10 @@ def _versions(report: SharedReport) -> set[tuple[str, str]]:
 
 def _differing_settings(reports: Sequence[SharedReport]) -> pd.DataFrame:
     keys = dict.fromkeys(key for report in reports for key in report.settings)
+    # Those that only one version of lunglab has come last.
+    ordered = sorted(keys, key=lambda key: not all(key in one.settings for one in reports))
     table = pd.DataFrame(
-        {report.name: [str(report.settings.get(key, "")) for key in keys] for report in reports},
-        pd.Index(keys, name="setting"),
+        {one.name: [as_text(one.settings.get(key, "")) for key in ordered] for one in reports},
+        pd.Index(ordered, name="setting"),
     )
     return table[table.nunique(axis=1) > 1]

@@ -30,9 +30,9 @@ def settings_table(settings: Settings) -> pd.DataFrame:
             source = "stated" if key in published.STATED else source
             section = key.partition(".")[0]
             source = "" if section in _NO_METHOD else source
-            other = "" if full.get(key) == value else _text(full.get(key, "none"))
+            other = "" if full.get(key) == value else as_text(full.get(key, "")) or "none"
             part = plain(section, "section") if "." in key else ""
-            rows.append((key, part, _text(value), other, source))
+            rows.append((key, part, as_text(value), other, source))
     return pd.DataFrame(rows, columns=["setting", "part", "value", "full_size", "source"])
 
 
@@ -77,5 +77,5 @@ def _is_idle(key: str, settings: Settings) -> bool:
     return not applies.get(field, True)
 
 
-def _text(value: object) -> str:
-    return ", ".join(map(str, value)) or "none" if isinstance(value, list) else str(value)
+def as_text(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -55,7 +55,7 @@ def mean_of(metric: str, cases: pd.DataFrame) -> float:
     patients = pd.Index(cases.patient.astype(str).unique())
     try:
         values = _by_trial(cases, metric, patients, np.ones((1, len(patients))))
-    except (KeyError, AttributeError):
+    except (KeyError, AttributeError, ValueError):
         return np.nan
     return over_trials(values.ravel()).value
 
@@ -68,7 +68,7 @@ def over_trials(values: ArrayLike) -> Interval:
 
 def paired(*sides: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
     """Each table's rows for the trials and cases that the other has too."""
-    keys = [column for column in ("trial", "id", "network") if column in sides[0]]
+    keys = [column for column in ("trial", "id", "network") if all(column in s for s in sides)]
     indexes = [pd.MultiIndex.from_frame(side[keys]) for side in sides]
     return tuple(
         side[own.isin(other)]
