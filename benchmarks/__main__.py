@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import films, lesions, studies, training
+from benchmarks import commands, films, lesions, studies, training
 
 ALL = [
-    *(films.api, films.large_files, films.many_files, lesions.outlines),
+    *(films.api, commands.large_files, commands.many_files, commands.scoring, lesions.outlines),
     *(studies.start_up, studies.preparation, studies.demo, studies.finished, training.loops),
 ]
 

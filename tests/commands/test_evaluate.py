@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -61,6 +64,18 @@ def test_the_models_own_lungs_and_heart(data, read_csv, tmp_path):
     assert row["heart_iou"] == pytest.approx(metrics.iou(lungs.heart, heart), abs=1e-4)
     assert row["ctr_error"] == pytest.approx(abs(lungs.ctr - float(case["ctr"])), abs=0.003)
     assert str(data) not in (tmp_path / "out/report.html").read_text()
+
+
+def test_grade_and_evaluate_need_none_of_the_training_libraries(films, true_mask):
+    cv2.imwrite(films / "m.png", true_mask)
+    (films / "list.csv").write_text("image,mask\na.png,m.png\n")
+    script = """
+import sys
+sys.modules |= dict.fromkeys(["torch", "pandas", "matplotlib"])
+from lunglab.cli import main
+sys.exit(sum(main([name, "list.csv", "--out", name]) for name in ("grade", "evaluate")))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=films, check=True)
 
 
 def test_how_well_the_grade_predicted():

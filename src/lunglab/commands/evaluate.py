@@ -130,6 +130,7 @@ class Scorer(Grader):
         if not reference.any():
             raise ValueError("Its reference mask is empty.")
         regions: dict[str, np.ndarray | None] = {"reference": reference}
+        row: Row
         if not self.tool:
             mask, row = lungs.mask, {"status": lungs.status, "reason": lungs.reason}
             if mask is not None:
