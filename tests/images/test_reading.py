@@ -14,6 +14,7 @@ import lunglab
 from lunglab.images.nifti import nifti_bytes
 from lunglab.images.reading import read_picture, read_scan
 from lunglab.metrics import iou
+from lunglab.store.source import code_digests
 
 PICTURES = {
     "grey.png": lambda film: Image.fromarray(film),
@@ -140,6 +141,16 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path, side):
         read_picture(tmp_path / "huge.png")
 
 
+@pytest.mark.parametrize("progressive", [0, 1])
+def test_a_huge_jpeg_is_refused_from_its_header(tmp_path, progressive):
+    options = [cv2.IMWRITE_JPEG_PROGRESSIVE, progressive]
+    jpeg = cv2.imencode(".jpg", np.zeros((77, 99), np.uint8), options)[1].tobytes()
+    huge = jpeg.replace(struct.pack(">HH", 77, 99), struct.pack(">HH", 11_000, 12_000), 1)
+    (tmp_path / "huge.jpg").write_bytes(huge)
+    with pytest.raises(ValueError, match="11000 x 12000, past the limit"):
+        read_picture(tmp_path / "huge.jpg")
+
+
 def test_a_huge_volume_is_refused_from_its_header(tmp_path):
     header = nibabel.Nifti1Header()
     header.set_data_shape((2000, 2000, 2000))
@@ -237,3 +248,9 @@ def test_a_stack_of_films_is_not_blended_and_a_tinted_film_is(data, count):
 
 def test_the_callers_array_is_not_kept(film):
     assert not np.shares_memory(read_picture(film.pixels).pixels, film.pixels)
+
+
+def test_a_results_key_covers_the_readers_that_load_on_first_use():
+    reached = code_digests(["lunglab.datasets.dataset.Dataset"])
+    late = ["dicom_pixels", "dicom_folders", "dicom_masks", "itk", "nifti", "pillow"]
+    assert {f"lunglab.images.{name}" for name in late} <= set(reached)

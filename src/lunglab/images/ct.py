@@ -4,11 +4,15 @@ import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lunglab.files import walk
-from lunglab.images.formats import files_of, is_dicom, is_image, is_plain, load, reading, stem
+from lunglab.images.formats import IMPORTING, files_of, is_dicom, is_image, is_plain, reading, stem
 from lunglab.images.reading import read_scan
 from lunglab.images.scan import Scan
+
+if TYPE_CHECKING:
+    from lunglab.images.dicom_folders import Series
 
 _RADIOGRAPHS = ("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO")
 _MAYBE_CT = ("CT", "OT", "SC", "")  # converters often leave no better a modality
@@ -37,7 +41,9 @@ class ScanSource:
             scan = read_scan(self.files[0])
         else:
             with reading(self.path):
-                scan = load("dicom_folders").read_series(self.files)
+                with IMPORTING:
+                    from lunglab.images.dicom_folders import read_series
+                scan = read_series(self.files)
         require_ct(scan, self.path.absolute().name)
         return scan
 
@@ -102,7 +108,9 @@ def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
 def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Counter[str]]:
     if not files:
         return [], Counter()
-    found, skipped = load("dicom_folders").find_series(files)
+    with IMPORTING:
+        from lunglab.images.dicom_folders import find_series
+    found, skipped = find_series(files)
     named = [one for one in found if one.uid == wanted]
     cts = [one for one in found if one.modality == "CT"]
     studies = defaultdict(list)
@@ -116,7 +124,7 @@ def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Coun
     return sources, skipped
 
 
-def _chosen(study: list, wanted: str) -> ScanSource:
+def _chosen(study: list["Series"], wanted: str) -> ScanSource:
     cts = study if study[0].modality in _MAYBE_CT else study[:1]  # which its reading refuses
     named = [one for one in cts if wanted in (one.uid, one.number)]
     choice = named if wanted else [one for one in cts if one.is_volume] or cts

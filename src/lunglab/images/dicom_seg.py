@@ -31,10 +31,6 @@ _PARSERS = {"DA": DA, "TM": TM}
 _GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
 
 
-def dicom_seg_bytes(left: np.ndarray, right: np.ndarray, source: Scan) -> bytes:  # to be removed
-    return segmentation_bytes(left + np.uint8(2) * right, ["Left lung", "Right lung"], source)
-
-
 def segmentation_bytes(labels: np.ndarray, names: Sequence[str], source: Scan) -> bytes:
     """A segment for each of `names`, from the pixels labelled 1, 2 and so on."""
     if not source.frames:

@@ -1,13 +1,11 @@
 """Telling which files are images, and of which format."""
 
-import importlib
 import os
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
 
 from lunglab.files import walk
 
@@ -26,12 +24,6 @@ _PICTURE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*")
 # Slow libraries load on first use. Several import pydicom, and a thread that enters its circular
 # imports beside another is handed half a module.
 IMPORTING = threading.Lock()
-
-
-def load(name: str) -> ModuleType:
-    """A module of this package that needs a slow library."""
-    with IMPORTING:
-        return importlib.import_module(f"lunglab.images.{name}")
 
 
 def is_dicom(path: Path) -> bool:

@@ -3,31 +3,30 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 
 import numpy as np
-from PIL import Image
 
 from lunglab.images import labels, pictures
-from lunglab.images.formats import (
-    IMPORTING,
-    ITK,
-    NIFTI,
-    SUFFIXES,
-    is_dicom,
-    is_image,
-    load,
-    reading,
-    stem,
-)
+from lunglab.images.formats import IMPORTING, ITK, NIFTI, is_dicom, reading
 from lunglab.images.grey import MOST_CHANNELS, Blend, as_grey, as_numbers, luminance
 from lunglab.images.grid import require_within_limits
 from lunglab.images.placing import place
 from lunglab.images.scan import Scan
 from lunglab.images.spacing import film_spacing, unless_shrunk
 
-__all__ = ["IMPORTING", "SUFFIXES", "is_dicom", "is_image", "stem"]
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-Source = str | os.PathLike | np.ndarray | Image.Image
+
+@runtime_checkable
+class PillowImage(Protocol):
+    """Known by a method of its own, so that Pillow need not be loaded to ask."""
+
+    def getbands(self) -> tuple[str, ...]: ...
+
+
+Source = str | os.PathLike | np.ndarray | PillowImage
 
 
 def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
@@ -44,7 +43,9 @@ def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
             return replace(scan, pixels=as_numbers(scan.pixels)) if scan.pixels.ndim == 2 else scan
         if flat:
             raise ValueError("it is a folder, not a picture")
-    return load("ct").read_ct(path)
+    from lunglab.images.ct import read_ct
+
+    return read_ct(path)
 
 
 def read_picture(source: Source) -> Scan:
@@ -52,8 +53,10 @@ def read_picture(source: Source) -> Scan:
 
     Its `spacing` is None unless the stated one could be a chest film's.
     """
-    if isinstance(source, Image.Image):
-        return Scan(as_grey(pictures.grey_of(source)))
+    if isinstance(source, PillowImage):
+        from lunglab.images.pillow import grey_of
+
+        return Scan(as_grey(grey_of(cast("Image", source))))
     if not isinstance(source, str | os.PathLike):
         pixels = as_grey(source)
         require_within_limits(pixels.shape)
@@ -84,13 +87,19 @@ def _read_file(path: Path, flat: bool, blend: Blend) -> Scan:
         raise ValueError("it is not a file")
     path.stat()  # so that every format says the same of a missing file
     if path.name.lower().endswith(NIFTI):
-        return load("nifti").read_nifti(path, flat, blend)
+        with IMPORTING:
+            from lunglab.images.nifti import read_nifti
+        return read_nifti(path, flat, blend)
     if path.name.lower().endswith(ITK):
-        return load("itk").read_itk(path, flat, blend)
+        with IMPORTING:
+            from lunglab.images.itk import read_itk
+        return read_itk(path, flat, blend)
     if pictures.is_jsrt(path):
         return pictures.read_jsrt(path)
     if is_dicom(path):
-        return load("dicom").read_dicom(path, flat, blend)
+        with IMPORTING:
+            from lunglab.images.dicom import read_dicom
+        return read_dicom(path, flat, blend)
     return Scan(pictures.read_grey(path))
 
 
@@ -101,13 +110,20 @@ def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
         with reading(path):
             mask = _read_mask_file(path, on, heart)
     else:
-        values = pictures.values_of(source) if isinstance(source, Image.Image) else source
-        mask = Scan(_labels(as_numbers(values), 3 if is_volume else 2))
+        mask = Scan(_labels(as_numbers(_values(source)), 3 if is_volume else 2))
     label = labels.heart_label(mask.pixels)
     if label is None:
         return replace(mask, pixels=mask.pixels.astype(bool, copy=False))
     is_heart = mask.pixels == label
     return replace(mask, pixels=is_heart if heart else (mask.pixels > 0) & ~is_heart)
+
+
+def _values(source: np.ndarray | PillowImage) -> np.ndarray:
+    if not isinstance(source, PillowImage):
+        return source
+    from lunglab.images.pillow import values_of
+
+    return values_of(cast("Image", source))
 
 
 def _read_mask_file(path: Path, on: Scan | None, heart: bool) -> Scan:
@@ -130,8 +146,12 @@ def _read_mask_file(path: Path, on: Scan | None, heart: bool) -> Scan:
     if is_dicom(path):
         in_ct = on is not None and (on.modality == "CT" or not flat)
         subject = "heart" if heart else "lesions" if in_ct else "lungs"
-        return load("dicom_masks").read_dicom_mask(path, subject)
-    return Scan(_labels(as_numbers(pictures.read_values(path)), 2))
+        with IMPORTING:
+            from lunglab.images.dicom_masks import read_dicom_mask
+        return read_dicom_mask(path, subject)
+    from lunglab.images.pillow import read_values
+
+    return Scan(_labels(as_numbers(read_values(path)), 2))
 
 
 def _labels(values: np.ndarray, dimensions: int) -> np.ndarray:

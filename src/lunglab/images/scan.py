@@ -57,10 +57,6 @@ class Scan:
         return np.diag([-1, -1, 1, 1]) @ self.grid.affine if self.placed else None
 
     @property
-    def dicom(self) -> Any:  # until the commands have moved to `spacing_note`
-        return self.frames[0].header if self.frames else None
-
-    @property
     def placed(self) -> bool:
         """Whether the header gives a true position for each voxel."""
         return bool(self.spacing and self.stated_grid and self.axes == self.stated_grid.axes)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from isal import isal_zlib
 
-from lunglab.images.formats import load
+from lunglab.images.formats import IMPORTING
 from lunglab.images.png import SIGNATURE, chunk
 from lunglab.images.scan import Scan
 
@@ -40,9 +40,13 @@ def mask_bytes(
     form = form or ("png" if mask.ndim == 2 and not _has_place(source) else "nifti")
     if form == "dicom-seg":
         names = names or [f"Lesion {label}" for label in range(1, max(1, int(mask.max())) + 1)]
-        content = load("dicom_seg").segmentation_bytes(mask.view(np.uint8), names, source)
+        with IMPORTING:
+            from lunglab.images.dicom_seg import segmentation_bytes
+        content = segmentation_bytes(mask.view(np.uint8), names, source)
     elif form == "nifti":
-        content = load("nifti").nifti_bytes(mask, source)
+        with IMPORTING:
+            from lunglab.images.nifti import nifti_bytes
+        content = nifti_bytes(mask, source)
     elif mask.ndim == 2:
         content = png_bytes(mask, source.stated_grid and source.stated_grid.spacing)
     else:

@@ -8,9 +8,10 @@ import numpy as np
 
 from lunglab.datasets.dataset import Dataset
 from lunglab.files import file_digest
+from lunglab.images.formats import SUFFIXES, stem
 from lunglab.images.geometry import Box
 from lunglab.images.grey import to_bytes, window
-from lunglab.images.reading import SUFFIXES, read_picture, stem
+from lunglab.images.reading import read_picture
 from lunglab.store import key_of
 from lunglab.xray.films import Films
 
