@@ -28,7 +28,7 @@ def find_series(files: list[Path]) -> tuple[list[Series], Counter[str]]:
     """The series of images, and a count of the other files by their kind."""
     skipped: Counter[str] = Counter()
     members: dict[tuple, list[Path]] = defaultdict(list)
-    slices: Counter[tuple] = Counter()
+    slices: Counter[tuple[tuple[str, str], str, str, str]] = Counter()
     firsts: dict[tuple, Frame] = {}
     for file in files:
         try:

@@ -36,16 +36,10 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     plain = allocated == 16 and samples == 1 and not syntax.is_compressed
     element, shape = header[keyword], Frame(header).shape
     del header[keyword]  # a scan keeps its headers, and must not hold its pixels twice
-    stored, _ = get_decoder(syntax).as_array(
-        element.value,
-        **options,
-        rows=shape[0],
-        columns=shape[1],
-        pixel_keyword=keyword,
-        pixel_vr=element.VR,
-        correct_unused_bits=not plain,
-        decoding_plugin=dicom_jpeg.plugin_for(syntax),
-    )
+    options |= {"rows": shape[0], "columns": shape[1], "correct_unused_bits": not plain}
+    options |= {"pixel_keyword": keyword, "pixel_vr": element.VR}
+    plugin = dicom_jpeg.plugin_for(syntax)
+    stored, _ = get_decoder(syntax).as_array(element.value, decoding_plugin=plugin, **options)
     if plain:
         stored = _unwrapped(stored.astype(stored.dtype.newbyteorder("="), copy=False), bits)
     if colours == "PALETTE COLOR":
@@ -58,10 +52,10 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
 def _unwrapped(words: np.ndarray, bits: int) -> np.ndarray:
     """16-bit words by their stated depth and sign, unless the values then wrap from end to end."""
 
-    def jumps(values: np.ndarray) -> float:
+    def jumps(values: np.ndarray) -> int:
         rows = values.reshape(-1, values.shape[-1])
         sample = rows[:: 1 + len(rows) // 16].astype(np.float32)
-        return np.count_nonzero(abs(np.diff(sample)) > 0.75 * np.ptp(sample))
+        return int(np.count_nonzero(abs(np.diff(sample)) > 0.75 * np.ptp(sample)))
 
     stated = words if bits == 16 else (words << 16 - bits) >> 16 - bits
     if (count := jumps(stated)) < 16:

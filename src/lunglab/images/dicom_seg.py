@@ -39,7 +39,8 @@ def segmentation_bytes(labels: np.ndarray, names: Sequence[str], source: Scan) -
     shared = {keyword: _uid(first.header, keyword) for keyword in _UIDS}
     if all(frame.header is first.header for frame in source.frames) and _GROUPS[1] in first.header:
         images = [_reference(first, shared)]
-        images[0].update({name: first.header.get(name) for name in _GROUPS})
+        for name in _GROUPS:
+            setattr(images[0], name, first.header.get(name))
         images[0].NumberOfFrames = len(first.header[_GROUPS[1]].value)
         planes = np.zeros((images[0].NumberOfFrames, *first.shape), np.uint8)
         planes[[frame.index for frame in source.frames]] = labels
@@ -90,7 +91,8 @@ def _reference(frame: Frame, shared: dict[str, str]) -> Dataset:
     for keyword in _IDENTITY:
         setattr(image, keyword, _valid(header, keyword))
     image.PatientSex = image.PatientSex if image.PatientSex in ("M", "F", "O") else ""
-    image.update(shared)
+    for keyword, identifier in shared.items():
+        setattr(image, keyword, identifier)
     image.SOPInstanceUID = _uid(header, "SOPInstanceUID")
     kind = uid.UID(text(header, "SOPClassUID"))
     # highdicom needs a class that it knows, and functional groups in a multi-frame one.

@@ -62,7 +62,7 @@ def _in_main_plane(frames: list[Frame]) -> list[Frame]:
 
 
 def _require_alike(frames: list[Frame]) -> None:
-    stated = {
+    stated: dict[str, list] = {
         "position": [frame.position for frame in frames],
         "orientation": [frame.directions for frame in frames],
         "pixel spacing": [frame.spacing for frame in frames],

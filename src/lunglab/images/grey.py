@@ -77,7 +77,7 @@ def _shows_several_pictures(channels: np.ndarray) -> bool:
     if len(detail) < 1000 or abs(np.diff(rows, axis=1)).mean() > rows.std() / 2:
         return False  # too little to tell, or mere noise
     agreeing, compared = abs(detail.T @ detail), abs(detail).T @ abs(detail)
-    return np.count_nonzero(agreeing < 0.4 * compared) >= 4  # two of the three pairs
+    return int((agreeing < 0.4 * compared).sum()) >= 4  # two of the three pairs
 
 
 def smooth_noise(rng: "np.random.Generator", side: int, cells: int) -> np.ndarray:

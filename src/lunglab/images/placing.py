@@ -30,7 +30,7 @@ def _by_header(mask: Scan, image: Scan) -> np.ndarray:
         return image.orientation.undo(mask.film_orientation.apply(mask.pixels))
     if whole and (corner := ours.zero_corner) is not None:
         # It was saved with no position, so the pixel at 0 mm was the array's first.
-        pixels = np.flip(mask.pixels, np.flatnonzero(corner).tolist())
+        pixels = np.flip(mask.pixels, tuple(np.flatnonzero(corner)))
         if pixels.ndim == 2 and not image.placed:
             return pixels.T if ours.axes[0] in "LR" else pixels
         if ours.is_default or ours.axes == theirs.axes or not image.placed:

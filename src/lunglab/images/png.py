@@ -52,7 +52,7 @@ def _inflated(chunks: list[memoryview], size: int) -> bytes | None:
     inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
     try:
         rows = inflater.decompress(b"".join(one[8:-4] for one in chunks), size + 1)
-    except igzip_lib.IsalError:
+    except igzip_lib.IsalError:  # type: ignore[misc]
         return None
     return rows if inflater.eof and len(rows) == size else None
 

@@ -48,7 +48,7 @@ def mask_bytes(
             from lunglab.images.nifti import nifti_bytes
         content = nifti_bytes(mask, source)
     elif mask.ndim == 2:
-        content = png_bytes(mask, source.stated_grid and source.stated_grid.spacing)
+        content = png_bytes(mask, source.grid.spacing if source.stated_grid else None)
     else:
         raise ValueError("A PNG cannot hold a volume's mask. Use --format nifti.")
     return content, MASK_SUFFIXES[form]
