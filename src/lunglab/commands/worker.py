@@ -14,7 +14,7 @@ from lunglab.images.formats import files_of
 from lunglab.images.scan import Scan
 from lunglab.report.batch import films_page
 from lunglab.report.html import PICTURES
-from lunglab.report.pictures import heated, outlined
+from lunglab.report.pictures import OUTLINE_UNITS, fitted, heated, outlined
 from lunglab.xray.inference.api import current_model
 from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
@@ -90,10 +90,10 @@ def drawn(
     return {"picture": data}, files
 
 
-def sampled(lungs: Lungs) -> Lungs:
-    """The same result on about as many pixels as its picture has, where masks cost little."""
-    step = max(lungs.picture.shape) // _SIDE
-    return replace(lungs, picture=lungs.picture[::step, ::step]) if step > 1 else lungs
+def for_drawing(lungs: Lungs) -> Lungs:
+    """The same result at the size that outlines are traced at, where they are smooth and short."""
+    shape = fitted(lungs.picture.shape, OUTLINE_UNITS)
+    return replace(lungs, picture=np.broadcast_to(0, shape))
 
 
 def traced(mask: np.ndarray) -> str:

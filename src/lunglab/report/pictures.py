@@ -12,7 +12,7 @@ from lunglab.images.grey import eight_bit, stretch, to_bytes
 from lunglab.report.html import COLOURS, assets, data_address, parts
 from lunglab.report.names import plain
 
-_UNITS = 1000  # outlines are in thousandths of a picture's width and height
+OUTLINE_UNITS = 1000  # outlines are in thousandths of a picture's width and height
 _MOST_AT_ONCE = 4  # with more outlines than this, only the first and the reference start on
 
 
@@ -69,14 +69,16 @@ class Picture:
         return found | ({"label": self.label} if self.label else {})
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        size = _fitted(self.source_shape, self.side)[::-1]
+        size = fitted(self.source_shape, self.side)[::-1]
         tile = cv2.resize(self.pixels, size)
         tile = np.dstack([tile] * 3) if tile.ndim == 2 else tile
         if self.heat is not None:
             glow = cv2.resize(self.heat, size)[..., None]
             tile = (tile * (1 - glow) + glow * _rgb(COLOURS[1])).astype(np.uint8)
         for name, colour in _colours(self.outlines).items():
-            polygons = [(one * size // _UNITS).astype(np.int32) for one in self.outlines[name]]
+            polygons = [
+                (one * size // OUTLINE_UNITS).astype(np.int32) for one in self.outlines[name]
+            ]
             cv2.polylines(tile, polygons, True, _rgb(colour))
         return np.asarray(tile, dtype)
 
@@ -130,11 +132,11 @@ def outlined(
         >>> page.gallery("lungs", [(outlined(film, mask, reference), "The worst film")], "")
     """
     shrunk = max(picture.shape) > side
-    small = resize(picture, _fitted(picture.shape, side)) if shrunk else picture
+    small = resize(picture, fitted(picture.shape, side)) if shrunk else picture
     # A window around a lesion is mostly lung, whose percentiles would burn the lesion out.
     grey = to_bytes(stretch(small)) if shrunk and picture.dtype != np.uint8 else eight_bit(small)
     masks = {"reference": reference, "mask": mask, **(outlines or {})}
-    grid = _fitted(picture.shape, min(2 * side, _UNITS))
+    grid = fitted(picture.shape, min(2 * side, OUTLINE_UNITS))
     traced = {plain(name): _trace(one, grid) for name, one in masks.items() if one is not None}
     return Picture(grey, picture.shape, side, traced, None, origin, label, place, aspect)
 
@@ -204,7 +206,7 @@ class Gallery:
         return str(assets() + self.html())
 
 
-def _fitted(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
+def fitted(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
     return tuple(max(1, round(length * side / max(shape))) for length in shape)
 
 
@@ -216,7 +218,7 @@ def _trace(mask: np.ndarray, grid: tuple[int, ...]) -> list[np.ndarray]:
     # A network that has not learned gives thousands of specks.
     largest = sorted(contours, key=len, reverse=True)[:24]
     corners = (cv2.approxPolyDP(one, 1, True)[:, 0] for one in largest)
-    return [((one + 0.5) * _UNITS / grid[::-1]).round().astype(int) for one in corners]
+    return [((one + 0.5) * OUTLINE_UNITS / grid[::-1]).round().astype(int) for one in corners]
 
 
 def _path(polygons: list[np.ndarray]) -> str:
