@@ -61,7 +61,7 @@ def _files(name: str, cases: Iterator[Case]) -> dict[str, bytes | str]:
         findings += [{"id": case, **columns.pop("finding_at")}] if "finding_at" in columns else []
         rows.append({"id": case, "patient": case, **columns})
         in_hu = image.dtype == np.int16
-        scan = Scan(image, (2.5, 0.9, 0.9)[-image.ndim :], np.diag([-0.9, -0.9, 2.5, 1]))
+        scan = Scan(image, (2.5, 0.9, 0.9)[-image.ndim :])
         for column, array in {"image": image, **masks}.items():
             path = rows[-1][column] = f"{_PLACES[column]}/{case}{'.nii.gz' if in_hu else '.png'}"
             files[path] = nifti_bytes(array, scan) if in_hu else png_bytes(array)
