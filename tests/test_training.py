@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import timm
 import torch
@@ -28,9 +29,9 @@ def train(schedule, checkpoint=None, stop_at=None, losses=None):
     return training.fit(network, batch_loss, 16, validate, schedule, **options), steps
 
 
-@pytest.mark.parametrize("muon", [False, True])
-def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path, muon):
-    schedule = Schedule(epochs=5, batch=4, learning_rate=0.01, muon=muon)
+@pytest.mark.parametrize("options", [{}, {"muon": True}, {"average": 0.5, "patience": 9}])
+def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_path, options):
+    schedule = Schedule(epochs=5, batch=4, learning_rate=0.01, **options)
     with pytest.raises(KeyboardInterrupt):
         train(schedule, tmp_path / "state", stop_at=15)
     resumed, steps = train(schedule, tmp_path / "state")
@@ -46,6 +47,76 @@ def test_the_papers_stopping_rule_keeps_the_best_weights():
     at_best, _ = train(schedule.model_copy(update={"epochs": 4, "patience": 0}))
     assert len(stopped.curve) == 7
     assert stopped.weights == at_best.weights
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut short", "one weight changed"])
+def test_a_damaged_checkpoint_is_trained_again(tmp_path, damage):
+    schedule, file = Schedule(epochs=3, batch=4, learning_rate=0.01), tmp_path / "state"
+    with pytest.raises(KeyboardInterrupt):
+        train(schedule, file, stop_at=7)
+    content, weight = file.read_bytes(), torch.load(file)["network"]["0.bias"].cpu().numpy()
+    changed = content.replace(weight.tobytes(), (weight + 1).tobytes())
+    file.write_bytes({"emptied": b"", "cut short": content[:-99]}.get(damage, changed))
+    again, steps = train(schedule, file)
+    assert len(steps) == 12
+    assert again.weights == train(schedule)[0].weights
+
+
+@pytest.mark.parametrize(
+    ("scores", "stops_at"),
+    [
+        ([0.8, 0.9, 0.901, 0.899, 0.9015, 0.95], 5),
+        ([0.9, 0.9015, 0.903, 0.9045, 0.906, 0.906, 0.906, 0.906], 8),  # small gains add up
+        ([float("nan")] * 4, 3),
+    ],
+)
+def test_iou_has_levelled_off_after_three_validations_without_a_gain(scores, stops_at):
+    schedule = Schedule(epochs=9, batch=2, learning_rate=1, patience=3, min_gain=0.002)
+    curve = pd.DataFrame({"loss": 1.0, "validation_iou": scores})
+    ends = [end for end in range(1, len(scores) + 1) if schedule.has_levelled_off(curve[:end])]
+    assert ends[0] == stops_at
+
+
+def test_the_running_mean_is_validated_and_kept_and_does_not_steer_training():
+    network, seen = nn.Linear(1, 1), []
+    nn.init.zeros_(network.bias)
+    schedule = Schedule(epochs=4, batch=2, learning_rate=1, anneal=False, average=1)
+
+    def validate():
+        seen.append(network.bias.item())
+        return {}
+
+    training.fit(network, lambda _: -network.bias.sum(), 2, validate, schedule, seed=0, label="")
+    # Adam moves the bias to 1, 2, 3 and 4.
+    assert [*seen, network.bias.item()] == pytest.approx([1, 1.5, 2, 2.5, 2.5], rel=1e-4)
+
+
+def test_the_device_can_be_chosen_and_one_that_is_missing_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    for wanted, found in ("auto", "cuda"), ("cpu", "cpu"):
+        monkeypatch.setenv("LUNGLAB_DEVICE", wanted)
+        assert training.device().type == found
+    monkeypatch.setenv("LUNGLAB_DEVICE", "mps")
+    with pytest.raises(ValueError, match=r"mps is not available.*cuda, cpu"):
+        training.device()
+
+
+def test_mps_does_not_get_channels_last():
+    assert training.devices.layout(torch.device("mps")) == torch.contiguous_format
+    assert training.devices.layout(torch.device("cpu")) == torch.channels_last
+
+
+def test_a_networks_own_mean_and_spread_travel_with_its_weights():
+    own, white = (
+        training.ImageNetInput(config={"mean": [0.5], "std": [0.25]}),
+        torch.ones(1, 1, 1, 1),
+    )
+    loaded = training.ImageNetInput()
+    loaded.load_state_dict(own.state_dict())
+    assert loaded(white).ravel().tolist() == [2, 2, 2]
+    loaded.load_state_dict({})  # as release 0.1.1 saved it
+    assert loaded(white)[0, 0].item() == pytest.approx((1 - 0.485) / 0.229)
 
 
 def test_the_encoder_takes_its_share_of_the_rate():

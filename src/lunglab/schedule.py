@@ -61,8 +61,8 @@ class Schedule(Options):
 
 def _scores(curve: pd.DataFrame) -> np.ndarray:
     """The figure that training stops by, turned so that higher is better."""
-    scores = -curve.validation_loss if "validation_loss" in curve else curve.validation_iou
-    return scores.fillna(-np.inf).to_numpy()
+    name = next(name for name in ("validation_loss", "validation_iou", "loss") if name in curve)
+    return (-curve[name] if "loss" in name else curve[name]).fillna(-np.inf).to_numpy()
 
 
 @storable

@@ -1,10 +1,12 @@
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from lunglab.ct import level_set
-from lunglab.ct.paper import classical, fuzzy
+from lunglab.ct.lesions import Lesions
+from lunglab.ct.paper import classical, fuzzy, tuning
 from lunglab.metrics import dice
 
 RADIUS = np.hypot(*np.indices((64, 64)) - 32).astype(np.float32)
@@ -48,8 +50,32 @@ def test_the_contour_moves_toward_the_cluster(start):
     assert dice(level_set.settle(surfaces)[-1], RADIUS < 12) > 0.95
 
 
-@pytest.mark.parametrize("method", classical.METHODS)
-def test_every_classical_method_finds_a_plain_disc(method):
-    patch = classical.patch_at(noisy_disc(2), (32, 32), 64)
-    settings = [{k: v for k, v in c.items() if k != "side"} for c in classical.choices(method)[:4]]
-    assert max(dice(classical.METHODS[method](patch, **s), RADIUS < 12) for s in settings) > 0.8
+def test_each_term_of_the_speed_on_a_cone():
+    ones = np.ones_like(RADIUS)
+    terms = level_set.speeds(20 - RADIUS, ones, ones, level_set.Forces(1, 1, 3))
+    on_contour = {name: speed[32, 52] for name, speed in terms.items()}
+    dirac = 1 / level_set.EPSILON
+    expected = {"regularity": 0, "length": -3 * dirac / 20, "balloon": dirac}
+    assert on_contour == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_search_reaches_an_optimum_away_from_its_start():
+    tried = []
+
+    def score(x, y):
+        tried.append((x, y))
+        return -((x - 1) ** 2) - (y - 8) ** 2
+
+    grid = {key: list(range(10)) for key in "xy"}
+    assert tuning.coordinate_search(score, grid) == {"x": 1, "y": 8}
+    assert len(tried) == len(set(tried)) < 40
+
+
+def test_every_method_is_tuned_to_a_plain_disc_and_scores_the_same_each_time():
+    table = pd.DataFrame({"dataset": ["discs"], "id": "a", "patient": "a", "held_out": False})
+    lesions = Lesions(table, [noisy_disc(2)[None]], [RADIUS[None] < 12])
+    chosen = tuning.choose_settings(lesions, 1)
+    first, second = (tuning.score_classical(lesions, chosen) for _ in range(2))
+    assert list(first.method) == list(classical.METHODS)
+    assert first.dice.min() > 0.8
+    assert first.dice.equals(second.dice)

@@ -15,6 +15,8 @@ _LONGEST_STEP = 10
 
 @dataclass(frozen=True)
 class Forces:
+    """The time step, and the weights of the terms. The balloon's weight is 1."""
+
     step: float  # tau
     regularity: float  # mu: keeps the surface's slope near 1; step * regularity must be < 0.25
     length: float  # lambda: shortens the contour and draws it to edges
@@ -25,10 +27,11 @@ class Forces:
         ratio = region.sum() / (edge(region).sum() or 1)
         step, length = (ratio, 0.1 * ratio) if rule == "paper" else (0.2 * ratio, ratio)
         step = float(np.clip(step, 0.2, _LONGEST_STEP))
-        return cls(step, 0.2 / step, length)
+        return cls(step, 0.2 / step, float(length))
 
 
 def initial_surface(region: np.ndarray) -> np.ndarray:
+    """phi at the start: +3 inside a mask (row, column), and -3 outside."""
     return (4 * EPSILON * (region - 0.5)).astype(np.float32)
 
 
@@ -38,27 +41,39 @@ def edge_indicator(image: np.ndarray) -> np.ndarray:
     return 1 / (1 + dy**2 + dx**2)
 
 
-def evolve(
+def speeds(
     surface: np.ndarray, membership: np.ndarray, edges: np.ndarray, forces: Forces
-) -> Iterator[np.ndarray]:
-    """The surface after each step, without end.
+) -> dict[str, np.ndarray]:
+    """The three terms of the surface's speed: `regularity`, `length` and `balloon`.
 
     The balloon is 2R - 1, which moves the contour toward a membership R of one half. The
     authors' code has 1 - 2R, which with this sign of surface drives it away.
+
+    Args:
+        surface: phi (row, column), float32. Where a term is positive, the contour moves out.
+        membership: R, each pixel's membership of the lesion's cluster, from 0 to 1.
+        edges: g, from `edge_indicator`.
+        forces: The weights of the terms.
     """
-    balloon = (edges * (2 * membership - 1)).astype(np.float32)
-    edges_y, edges_x = _gradient(edges)
+    (dy, dx), (edges_y, edges_x), dirac = _gradient(surface), _gradient(edges), _dirac(surface)
+    slope = np.sqrt(dy**2 + dx**2 + 1e-10)
+    normal_y, normal_x = dy / slope, dx / slope
+    curvature = _derivative(normal_y, 0, 1) + _derivative(normal_x, 1, 0)
+    length = edges_y * normal_y + edges_x * normal_x + edges * curvature
+    return {
+        "regularity": forces.regularity * (cv2.Laplacian(surface, -1) - curvature),
+        "length": forces.length * dirac * length,
+        "balloon": dirac * edges * (2 * membership - 1),
+    }
+
+
+def evolve(
+    surface: np.ndarray, membership: np.ndarray, edges: np.ndarray, forces: Forces
+) -> Iterator[np.ndarray]:
+    """The surface after each step, without end. The arguments are those of `speeds`."""
+    membership = membership.astype(np.float32)
     while True:
-        dy, dx = _gradient(surface)
-        slope = np.sqrt(dy**2 + dx**2 + 1e-10)
-        normal_y, normal_x = dy / slope, dx / slope
-        curvature = _derivative(normal_y, 0, 1) + _derivative(normal_x, 1, 0)
-        regularity = cv2.Laplacian(surface, -1) - curvature
-        length = edges_y * normal_y + edges_x * normal_x + edges * curvature
-        speed = forces.regularity * regularity + _dirac(surface) * (
-            forces.length * length + balloon
-        )
-        surface = surface + forces.step * speed
+        surface = surface + forces.step * sum(speeds(surface, membership, edges, forces).values())
         yield surface
 
 

@@ -14,7 +14,11 @@ Outliner = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]  # (slice, click)
 
 
 def score_outlines(lesions: Lesions, methods: dict[str, Outliner]) -> pd.DataFrame:
-    """A row per lesion and method. An outline that fails scores a Dice of 0."""
+    """Outline each lesion's largest slice by each method, from a click at its deepest pixel.
+
+    Returns a row for each lesion and method, with the lesions' own columns, `lesion` (its index),
+    `dice`, `iou`, `surface_pixels` and `milliseconds`. An empty outline has a Dice of 0.
+    """
     cases, rows = lesions.table.to_dict("records"), []
     for index in progress(range(len(lesions)), "outlining"):
         plane, reference, click = lesions.case(index)

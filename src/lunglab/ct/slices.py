@@ -8,6 +8,7 @@ import pandas as pd
 
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis
+from lunglab.datasets.splits import folds
 from lunglab.images.geometry import Box, resize
 from lunglab.images.grey import eight_bit, to_bytes, window
 from lunglab.images.masks import components, fill_holes, grow, inner, largest
@@ -16,28 +17,40 @@ from lunglab.store import storable
 TASKS = ("ct_lesion", "ct_malignant")
 LUNG_WINDOW = (-1350, 150)  # HU
 _SIDE = 256
+_IDENTITY = ["dataset", "id", "patient", "fold"]
 
 
 @storable
 @dataclass(frozen=True)
 class Slices:
-    table: pd.DataFrame  # the set's columns, a true or false per task, `height` and `width`
-    images: np.ndarray  # (slice, 256, 256), 8-bit
+    """Pictures to classify: whole slices, or crops of them."""
+
+    table: pd.DataFrame  # dataset, id, patient, label, fold, and a true or false for each task
+    images: np.ndarray  # (case, side, side), 8-bit
+
+    @property
+    def tasks(self) -> list[str]:
+        return [task for task in TASKS if task in self.table]
 
     @property
     def labels(self) -> np.ndarray:
-        return self.table[list(TASKS)].to_numpy(bool)
+        """(case, task), true or false."""
+        return self.table[self.tasks].to_numpy(bool)
 
     def cases(self, chosen: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
-        """A row per chosen slice and task, from their probabilities (slice, task)."""
+        """A row for each `chosen` case and task, from their probabilities (case, task)."""
         table = self.table[chosen]
         return pd.concat(
-            table[["dataset", "id", "patient"]].assign(task=task, label=table[task], score=score)
-            for task, score in zip(TASKS, probabilities.T, strict=True)
+            table[_IDENTITY].assign(task=task, label=table[task], score=score)
+            for task, score in zip(self.tasks, probabilities.T, strict=True)
         )
 
 
-def gather_slices(dataset: Dataset) -> Slices:
+def gather_slices(dataset: Dataset, fold_count: int) -> Slices:
+    """A set's slices at 256 pixels, for both tasks, in folds of patients that never change.
+
+    The table also has the `height` and `width` that each slice came with.
+    """
     images = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
     shapes = np.zeros((len(dataset), 2), int)
     for index in range(len(dataset)):
@@ -45,17 +58,18 @@ def gather_slices(dataset: Dataset) -> Slices:
         images[index], shapes[index] = as_shown(picture), picture.shape
     label = dataset.column("label").map(diagnosis)
     tasks = {"ct_lesion": label != "normal", "ct_malignant": label == "malignant"}
-    return Slices(
-        dataset.table.assign(label=label, **tasks, height=shapes[:, 0], width=shapes[:, 1]), images
-    )
+    table = dataset.table.assign(label=label, **tasks, height=shapes[:, 0], width=shapes[:, 1])
+    return Slices(table.assign(fold=folds(table.patient, label, fold_count, 0)), images)
+
+
+def windowed(picture: np.ndarray) -> np.ndarray:
+    """As 8-bit. A picture in HU, known by its air or fat, goes through the lung window."""
+    return to_bytes(window(picture, *LUNG_WINDOW)) if picture.min() < -50 else eight_bit(picture)
 
 
 def as_shown(picture: np.ndarray) -> np.ndarray:
-    """Square and 8-bit; a slice in HU goes through the lung window."""
-    in_hu = picture.min() < -500
-    return resize(
-        to_bytes(window(picture, *LUNG_WINDOW)) if in_hu else eight_bit(picture), (_SIDE,) * 2
-    )
+    """A slice as the classifiers see it: `windowed`, and 256 pixels square."""
+    return resize(windowed(picture), (_SIDE, _SIDE))
 
 
 def chest(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -45,8 +45,8 @@ def fit(
         network: It is moved to the device.
         batch_loss: The loss on the samples at `Batch.indices`, with randomness from `Batch.rng`.
         count: The number of training samples.
-        validate: Figures for the learning curve. With `schedule.patience` they must include
-            `validation_loss` or `validation_iou`, and the best weights are kept, not the last.
+        validate: Figures for the learning curve. `schedule.patience` watches `validation_loss`,
+            or else `validation_iou`, or else the training loss, and keeps the best weights.
         schedule: The optimiser, the learning rate and when to stop.
         seed: All randomness derives from it and the step, so a resumed run ends where an
             unbroken one would.
@@ -65,7 +65,7 @@ def fit(
     average = _copy(state.pop("average", live if schedule.average else {}), device())
 
     losses: list[float] = []
-    for step in progress(range(state["step"], total), label):
+    for step in progress(range(state["step"], total), label, per_epoch=per_epoch):
         epoch, position = divmod(step, per_epoch)
         order = np.random.default_rng([seed, epoch]).permutation(count)
         rng = np.random.default_rng([seed, epoch, position + 1])

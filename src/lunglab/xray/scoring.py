@@ -13,7 +13,11 @@ from lunglab.xray.paper.fusion import Maps
 
 
 def score_maps(datasets: list[Dataset], films: Films, maps: Maps) -> pd.DataFrame:
-    """A row per film and method. `film` is the film's position in `films`."""
+    """Score each method's maps (film, row, column; 0..255) on the films of `datasets`.
+
+    Returns a row for each film and method, with `dataset`, `id`, `patient`, `film` (its position
+    in `films` and in the maps), `method`, `iou`, `dice` and `iou_two_class`.
+    """
     rows = []
     for case, dataset, index in each_case(datasets, films):
         reference = reference_mask(dataset, index)
@@ -26,6 +30,7 @@ def score_maps(datasets: list[Dataset], films: Films, maps: Maps) -> pd.DataFram
 def each_case(
     datasets: list[Dataset], films: Films | None = None
 ) -> Iterator[tuple[dict, Dataset, int]]:
+    """For each case: the start of its row in a per-case table, its set, and its index there."""
     names = zip(films.table.dataset, films.table.id, strict=True) if films else []
     positions = {name: position for position, name in enumerate(names)}
     for dataset in datasets:

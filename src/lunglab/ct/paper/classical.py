@@ -4,7 +4,6 @@ Each takes a window on a scale of 0..255 with the click at its middle, and retur
 """
 
 from collections.abc import Callable
-from itertools import product
 
 import numpy as np
 
@@ -16,23 +15,28 @@ from lunglab.images.masks import under
 
 
 def patch_at(plane: np.ndarray, point: tuple[int, int], side: int) -> np.ndarray:
+    """The window of `side` pixels around a (row, column), stretched to a scale of 0..255."""
     patch = Window(point, (side, side)).cut(plane)
     return 255 * grey_window(patch, patch.min(), patch.max()).astype(float)
 
 
 def fcm(patch: np.ndarray, clusters: int) -> np.ndarray:
+    """The piece under the click of the click's cluster, by plain fuzzy c-means."""
     return _clicked(_membership(fuzzy.fcm(patch, clusters)) >= 0.5)
 
 
 def spatial_fcm(patch: np.ndarray, clusters: int) -> np.ndarray:
+    """The same after denoising and with the spatial term: the paper's starting contour."""
     return _clicked(spatial_membership(patch, clusters) >= 0.5)
 
 
 def paper(patch: np.ndarray, clusters: int, rule: str) -> np.ndarray:
+    """The paper's whole method. `rule` sets the forces: see `level_set.Forces.from_region`."""
     return _clicked(evolution(patch, clusters, rule)[-1])
 
 
 def chan_vese(patch: np.ndarray, mu: float) -> np.ndarray:
+    """The split into two even greys that grows from the click. A larger `mu` is smoother."""
     from skimage import segmentation
 
     start = _seed(patch) - 0.5
@@ -41,6 +45,7 @@ def chan_vese(patch: np.ndarray, mu: float) -> np.ndarray:
 
 
 def geodesic(patch: np.ndarray, threshold: float, steps: int) -> np.ndarray:
+    """A balloon that swells a pixel a step, wherever the edge indicator is above `threshold`."""
     from skimage import segmentation
 
     edges = segmentation.inverse_gaussian_gradient(patch / 255, sigma=1)
@@ -51,6 +56,7 @@ def geodesic(patch: np.ndarray, threshold: float, steps: int) -> np.ndarray:
 
 
 def spatial_membership(patch: np.ndarray, clusters: int) -> np.ndarray:
+    """R: each pixel's membership, from 0 to 1, of the spatial cluster under the click."""
     return _membership(fuzzy.spatial_fcm(fuzzy.denoise(patch), clusters))
 
 
@@ -66,19 +72,36 @@ def evolution(patch: np.ndarray, clusters: int, rule: str) -> list[np.ndarray]:
 METHODS: dict[str, Callable[..., np.ndarray]] = {
     method.__name__: method for method in (fcm, spatial_fcm, paper, chan_vese, geodesic)
 }
-_CHOICES: dict[str, dict[str, list]] = {
-    "fcm": {"clusters": [2, 3]},
-    "spatial_fcm": {"clusters": [2, 3]},
-    "paper": {"clusters": [2, 3], "rule": ["paper", "code"]},
-    "chan_vese": {"mu": [0.05, 0.25]},
-    "geodesic": {"threshold": [0.3, 0.45], "steps": [8, 20]},
+_SIDES = [8, 12, 16, 24, 32, 48, 64]  # of the window, in pixels
+_CLUSTERING: dict[str, list] = {"side": _SIDES, "clusters": [2, 3, 4]}
+# The values among which development patients choose.
+GRIDS: dict[str, dict[str, list]] = {
+    "fcm": _CLUSTERING,
+    "spatial_fcm": _CLUSTERING,
+    "paper": _CLUSTERING | {"rule": ["paper", "code"]},
+    "chan_vese": {"side": _SIDES, "mu": [0, 0.01, 0.05, 0.25, 0.5, 1]},
+    "geodesic": {
+        "side": [16, 32, 64, 96, 128, 192],  # it mainly sets the contrast of the edges
+        "threshold": [0, 0.1, 0.2, 0.3, 0.45, 0.6],
+        "steps": [2, 4, 6, 8, 12, 20, 40],  # even: scikit-image alternates two smoothings for ever
+    },
 }
 
 
-def choices(method: str) -> list[dict]:
-    """The settings among which development patients choose, the window's side included."""
-    grid = {"side": [32, 48, 64], **_CHOICES[method]}
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+def outline(
+    method: str, plane: np.ndarray, click: tuple[int, int], side: int, **setting: object
+) -> np.ndarray:
+    """The mask that one of the `METHODS` draws on a whole slice.
+
+    Args:
+        method: Its name.
+        plane: The slice (row, column), in any unit.
+        click: A (row, column) inside the lesion.
+        side: The window in which the method works, in pixels.
+        setting: The method's own arguments, as in `GRIDS`.
+    """
+    mask = METHODS[method](patch_at(plane, click, side), **setting)
+    return Window(click, (side, side)).paste(mask, np.zeros(plane.shape, bool))
 
 
 def _middle(patch: np.ndarray) -> tuple[int, int]:

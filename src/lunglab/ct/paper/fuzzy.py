@@ -15,7 +15,11 @@ def denoise(image: np.ndarray) -> np.ndarray:
 
 
 def fcm(image: np.ndarray, clusters: int, *, tolerance: float = 1e-2) -> np.ndarray:
-    """Memberships (cluster, row, column), darkest cluster first."""
+    """Cluster the grey values of an image (row, column), without regard to where they lie.
+
+    Returns the memberships (cluster, row, column), darkest cluster first. A pixel's sum to 1.
+    It stops when they change by less than `tolerance`.
+    """
     from skfuzzy.cluster import cmeans
 
     start = _random_start(clusters, image.size)
@@ -39,12 +43,16 @@ def spatial_fcm(
         previous, centres = centres, (weights * image).sum((1, 2)) / weights.sum((1, 2))
         distances = np.maximum(abs(image - centres[:, None, None]), 1e-12)
         own = _normalised(distances ** (-2 / (FUZZIFIER - 1)))
-        neighbours = np.stack([cv2.blur(w, _WINDOW, borderType=cv2.BORDER_CONSTANT) for w in own])
-        members = _normalised(own**p * np.maximum(neighbours, 1e-30) ** q)
+        members = _normalised(own**p * np.maximum(spatial_term(own), 1e-30) ** q)
         # A random start puts all centres near the mean, where they barely move at first.
         if turn > 5 and abs(centres - previous).max() <= reach:
             break
     return members[centres.argsort()]
+
+
+def spatial_term(memberships: np.ndarray) -> np.ndarray:
+    """h: the memberships (cluster, row, column) averaged over the 5x5 pixels around each."""
+    return np.stack([cv2.blur(one, _WINDOW, borderType=cv2.BORDER_CONSTANT) for one in memberships])
 
 
 def _random_start(clusters: int, pixels: int) -> np.ndarray:

@@ -8,6 +8,8 @@ from lunglab.schedule import Backbone, Options, Schedule
 
 
 class Vgg(Options):
+    """VGG16, the size in pixels at which it sees a picture, and its new dense head."""
+
     pretrained: bool
     width: int = Field(ge=1)  # the first block's channels
     side: int = Field(ge=32, multiple_of=32)
@@ -22,6 +24,8 @@ class Vgg(Options):
 
 
 class Boosting(Options):
+    """XGBoost's trees."""
+
     trees: int = Field(ge=1)
     depth: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
@@ -36,4 +40,4 @@ class SliceOptions(Options):
     tuning: Schedule
     boosting: Boosting
     backbone: Backbone
-    probe_folds: int = Field(ge=2)
+    probe_folds: int | None = Field(default=None, ge=2)  # for the controls; None shares `folds`

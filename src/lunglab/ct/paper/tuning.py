@@ -1,47 +1,75 @@
 """Choosing the settings that the paper leaves out, and scoring its outlines with them."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lunglab.ct.lesions import Lesions
 from lunglab.ct.paper import classical
 from lunglab.ct.scoring import Outliner, score_outlines
-from lunglab.ct.window import Window
 from lunglab.metrics import dice
 from lunglab.progress import progress
 
+Setting = dict[str, Any]
 
-def choose_settings(development: Lesions, count: int) -> dict[str, dict]:
-    """For each classical method, the setting with the best Dice on `count` lesions of each set."""
-    table = development.table
-    drawn = table.sample(frac=1, random_state=0).groupby("dataset").head(count)
+
+def choose_settings(development: Lesions, count: int) -> dict[str, Setting]:
+    """For each classical method, the values in `classical.GRIDS` that outline best.
+
+    Args:
+        development: Lesions of patients who are not test patients.
+        count: How many lesions of each set are used. Each set weighs the same in the mean Dice.
+    """
+    drawn = development.table.sample(frac=1, random_state=0).groupby("dataset").head(count)
     cases = [development.case(index) for index in drawn.index]
 
-    def mean_dice(method: str, setting: dict) -> float:
+    def mean_dice(method: str, **setting: Any) -> float:
         scores = [
-            dice(_classical(method, plane, click, **setting), mask) for plane, mask, click in cases
+            dice(classical.outline(method, plane, click, **setting), mask)
+            for plane, mask, click in cases
         ]
         return pd.Series(scores, drawn.index).groupby(drawn.dataset).mean().mean()
 
     return {
-        method: max(classical.choices(method), key=partial(mean_dice, method))
-        for method in progress(classical.METHODS, "choosing settings")
+        method: coordinate_search(partial(mean_dice, method), classical.GRIDS[method])
+        for method in progress(classical.GRIDS, "choosing settings")
     }
 
 
-def outliners(settings: dict[str, dict]) -> dict[str, Outliner]:
-    """The classical methods, each with its chosen settings."""
-    return {name: partial(_classical, name, **chosen) for name, chosen in settings.items()}
+def coordinate_search(score: Callable[..., float], grid: dict[str, list]) -> Setting:
+    """From the grid's middle, take the best value of one setting at a time until none gains.
+
+    It costs about the sum of the grid's sides, where trying everything would cost their product.
+
+    >>> coordinate_search(lambda x, y: -abs(x - 1) - abs(y - x), {"x": [1, 2, 3], "y": [0, 1]})
+    {'x': 1, 'y': 1}
+    """
+    score = cache(score)
+    best, before = {name: values[len(values) // 2] for name, values in grid.items()}, None
+    while best != before:
+        before = best
+        for name, values in grid.items():
+            best = max(best, *(best | {name: value} for value in values), key=lambda s: score(**s))
+    return best
 
 
-def score_classical(lesions: Lesions, settings: dict[str, dict]) -> pd.DataFrame:
+def describe(settings: dict[str, Setting]) -> pd.DataFrame:
+    """A row for each method and setting: the value chosen, and the values on offer."""
+    rows = [
+        (method, name, str(value), ", ".join(map(str, classical.GRIDS[method][name])))
+        for method, setting in settings.items()
+        for name, value in setting.items()
+    ]
+    return pd.DataFrame(rows, columns=["method", "setting", "chosen", "tried"])
+
+
+def outliners(settings: dict[str, Setting]) -> dict[str, Outliner]:
+    """The classical methods with these settings, each a function from (slice, click) to a mask."""
+    return {name: partial(classical.outline, name, **chosen) for name, chosen in settings.items()}
+
+
+def score_classical(lesions: Lesions, settings: dict[str, Setting]) -> pd.DataFrame:
+    """`score_outlines` for the classical methods with these settings."""
     return score_outlines(lesions, outliners(settings))
-
-
-def _classical(
-    method: str, plane: np.ndarray, click: tuple[int, int], side: int, **setting: object
-) -> np.ndarray:
-    mask = classical.METHODS[method](classical.patch_at(plane, click, side), **setting)
-    return Window(click, (side, side)).paste(mask, np.zeros(plane.shape, bool))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from lunglab import training
 from lunglab.ct.paper.options import Vgg
 from lunglab.ct.paper.winograd import Winograd
-from lunglab.ct.slices import TASKS
+from lunglab.images.geometry import resize
 from lunglab.metrics import accuracy
 from lunglab.schedule import Schedule, Trained
 
@@ -31,16 +31,28 @@ def starting_weights(design: Vgg) -> bytes:
 
 
 def early_features(design: Vgg, start: bytes, images: np.ndarray) -> np.ndarray:
-    """The output of the first three blocks, which are never trained."""
-    blocks = training.restore(_layers(design), start)[:_FOURTH_BLOCK]
-    network = nn.Sequential(training.ImageNetInput(design.side), blocks)
-    parts = np.array_split(images[:, None], -(-len(images) // 256))  # bounds the float32 copy
-    return np.concatenate([training.predict(network, p, "VGG16").astype(np.float16) for p in parts])
+    """8-bit images (case, row, column) after the first three blocks, which are never trained.
+
+    `start` comes from `starting_weights`. Returns (case, channel, side / 8, side / 8), float16.
+    """
+    blocks = _layers(design, start)[:_FOURTH_BLOCK]
+    network = nn.Sequential(training.ImageNetInput(), blocks)
+    sized = np.stack([resize(image, (design.side, design.side)) for image in images])
+    parts = np.array_split(sized[:, None], -(-len(images) // 256))  # bounds the float32 copy
+    return np.concatenate([_run(network, part).astype(np.float16) for part in parts])
 
 
 def frozen_features(design: Vgg, start: bytes, early: np.ndarray) -> np.ndarray:
-    """The last convolutional features (25,088 at full size) before any tuning."""
-    return training.predict(_late_blocks(design, start), early, "VGG16")
+    """The last block's features (case, feature) before any tuning: 25,088 at 224 pixels."""
+    return _run(_late_blocks(design, start), early)
+
+
+def block_outputs(design: Vgg, start: bytes, image: np.ndarray) -> list[np.ndarray]:
+    """For one 8-bit image, each block's channels (channel, row, column) before they are halved."""
+    network = nn.Sequential(training.ImageNetInput(), *_layers(design, start))
+    image = resize(image, (design.side, design.side))
+    ends = [number for number, layer in enumerate(network) if isinstance(layer, nn.MaxPool2d)]
+    return [_run(network[:end], image[None, None])[0] for end in ends]
 
 
 def train_head(
@@ -52,9 +64,22 @@ def train_head(
     seed: int,
     checkpoint: Path | None = None,
 ) -> tuple[Trained, np.ndarray]:
-    """First stage: the head alone. Returns it with its probabilities (slice, task)."""
+    """First stage: a new dense head learns alone, with one output for each task.
+
+    Args:
+        design: The network.
+        features: (case, feature), from `frozen_features`.
+        labels: (case, task), true or false.
+        test: (case,), true for the cases that are not learned from.
+        schedule: Its `patience`, if any, watches the training loss, and never the test cases.
+        seed: For the starting weights, the order of the cases and the dropout.
+        checkpoint: A file at which to resume; `step.run` gives one.
+
+    Returns:
+        The head with its curve of `test_accuracy`, and the probabilities (case, task).
+    """
     torch.manual_seed(seed)
-    head = _head(design)
+    head = _head(design, labels.shape[1])
     trained = _fit(head, features, labels, test, schedule, seed, checkpoint)
     return trained, expit(training.predict(head, features, "head", batch=128))
 
@@ -72,13 +97,14 @@ def tune(
 ) -> dict:
     """Second stage: the last two blocks and the head.
 
-    Returns the `curve`, and for every slice the `conv` features, the first `dense` layer's and
-    the probabilities (`scores`).
+    `head` is the first stage's weights and `early` comes from `early_features`; the rest is as
+    for `train_head`. Returns the `curve`, and for every case the last block's features (`conv`),
+    the first dense layer's (`dense`) and the probabilities (`scores`).
     """
-    tuned = training.restore(_head(design), head)
+    tuned = training.restore(_head(design, labels.shape[1]), head)
     network = nn.Sequential(_late_blocks(design, start), tuned)
     trained = _fit(network, early, labels, test, schedule, seed, checkpoint)
-    conv = training.predict(network[0], early, "VGG16")
+    conv = _run(network[0], early)
     dense = training.predict(tuned[:2], conv, "head", batch=128)
     scores = expit(training.predict(tuned[2:], dense, "head", batch=128))
     return {
@@ -108,45 +134,52 @@ def _fit(
 
     def watch() -> dict[str, float]:
         # For the curve only. There is no `validation_loss`, so nothing can stop on test slices.
-        scores = expit(training.predict(network, inputs[test], "VGG16", batch=16))
+        scores = expit(_run(network, inputs[test]))
         return {"test_accuracy": accuracy(labels[test], scores)}
 
-    plain = schedule.model_copy(update={"patience": 0})
     return training.fit(
         network,
         batch_loss,
         len(train),
         watch,
-        plain,
+        schedule,
         seed=seed,
         label="VGG16",
         checkpoint=checkpoint,
     )
 
 
-def _layers(design: Vgg) -> nn.Sequential:
+def _run(network: nn.Module, inputs: np.ndarray) -> np.ndarray:
+    # Small pictures go in large batches, or the time is spent on fetching the weights.
+    batch = int(np.clip(2**21 // inputs[0].size, 8, 128))
+    return training.predict(network, inputs, "VGG16", batch)
+
+
+def _layers(design: Vgg, weights: bytes | None = None) -> nn.Sequential:
     layers: list[nn.Module] = []
     channels = 3
     for multiple, count in _BLOCKS:
         for _ in range(count):
             convolution = Winograd(channels, channels := multiple * design.width)
-            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+            if not weights:
+                nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             layers += [convolution, nn.ReLU(inplace=True)]
         layers.append(nn.MaxPool2d(2))
-    return nn.Sequential(*layers)
+    network = nn.Sequential(*layers)
+    return training.restore(network, weights) if weights else network
 
 
-def _head(design: Vgg) -> nn.Sequential:
+def _head(design: Vgg, tasks: int) -> nn.Sequential:
     inputs = 8 * design.width * (design.side // 32) ** 2
     return nn.Sequential(
         nn.Linear(inputs, design.dense),
         nn.ReLU(),
         nn.Dropout(design.dropout),
-        nn.Linear(design.dense, len(TASKS)),
+        nn.Linear(design.dense, tasks),
     )
 
 
 def _late_blocks(design: Vgg, start: bytes) -> nn.Sequential:
     """The last two blocks, flattened."""
-    blocks = training.restore(_layers(design), start)[_FOURTH_BLOCK:]
+    blocks = _layers(design, start)[_FOURTH_BLOCK:]
     return nn.Sequential(blocks, nn.Flatten())

@@ -70,7 +70,7 @@ def _is_idle(key: str, settings: Settings) -> bool:
     *_, name, field = key.split(".")
     candidate = settings.segmenters.candidates[name]
     applies = {
-        "width": candidate.depth,
+        "width": candidate.depth or candidate.is_deeplab,
         "encoder": candidate.architecture,
         "pretrained": candidate.architecture,
     }

@@ -22,7 +22,20 @@ def train_classifier(
     seed: int,
     checkpoint: Path | None = None,
 ) -> Trained:
-    """Learn from the images whose role is `train`, and stop by those of `validation`."""
+    """Teach a network to answer yes or no, by cross-entropy.
+
+    Args:
+        images: (image, row, column), 8-bit.
+        labels: (image,), true for yes.
+        roles: (image,). It learns from `train`, stops by `validation`, and leaves out the rest.
+        design: The network, and the size at which it sees the images.
+        schedule: The optimiser and the stopping rule.
+        seed: For the new output layer and the order of the images.
+        checkpoint: A file at which to resume; `step.run` gives one.
+
+    Returns:
+        The weights, and a curve of `validation_loss` and `validation_accuracy`.
+    """
     train, validation = np.flatnonzero(roles == "train"), np.flatnonzero(roles == "validation")
     torch.manual_seed(seed)
     network = _build(design, design.pretrained)
@@ -52,8 +65,21 @@ def train_classifier(
 
 
 def classify(design: Classifier, weights: bytes, images: np.ndarray) -> np.ndarray:
-    """The probability of "yes" for each image."""
+    """The probability of "yes" for each 8-bit image of (image, row, column)."""
     return expit(_logits(training.restore(_build(design, False), weights), images).astype(float))
+
+
+def occlusion_map(
+    design: Classifier, weights: bytes, image: np.ndarray, cells: int = 6
+) -> tuple[float, np.ndarray]:
+    """One image's probability of "yes", and what each part of it adds.
+
+    The map (cells, cells) holds how far the logit falls when that square is blacked out.
+    """
+    rows, columns = np.indices(image.shape) * cells // len(image)
+    covered = [image * (rows * cells + columns != cell) for cell in range(-1, cells**2)]
+    logits = _logits(training.restore(_build(design, False), weights), np.stack(covered))
+    return float(expit(logits[0])), (logits[0] - logits[1:]).reshape(cells, cells)
 
 
 def _build(design: Classifier, pretrained: bool) -> nn.Module:

@@ -20,6 +20,8 @@ class PlainUNet(nn.Module):
         self.up = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[-2::-1])
         self.merge = nn.ModuleList(_pair(2 * w, w) for w in widths[-2::-1])
         self.classify = nn.Conv2d(width, 1, 1)
+        # He's weights expect inputs with a spread of 1, and a film's is about a quarter.
+        self.get_parameter("down.0.0.weight").detach().mul_(4)
 
     def forward(self, image: Tensor) -> Tensor:
         skips = [self.down[0](image - 0.5)]
@@ -42,9 +44,10 @@ def build(candidate: Candidate, *, fresh: bool) -> nn.Module:
 
     pretrained, from_timm = fresh and candidate.pretrained, candidate.encoder.startswith("tu-")
     weights = True if from_timm else "imagenet"
+    options = {"decoder_channels": 4 * candidate.width} if candidate.is_deeplab else {}
     with training.building(f"{candidate.architecture} on {candidate.encoder}", pretrained):
         network = smp.create_model(
-            candidate.architecture, candidate.encoder, weights if pretrained else None
+            candidate.architecture, candidate.encoder, weights if pretrained else None, **options
         )
         config = None  # a trained network's comes with its weights
         if pretrained and from_timm:
@@ -70,4 +73,5 @@ def _pair(inputs: int, outputs: int) -> nn.Sequential:
     first, second = nn.Conv2d(inputs, outputs, 3, 1, 1), nn.Conv2d(outputs, outputs, 3, 1, 1)
     for layer in first, second:
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        nn.init.zeros_(layer.get_parameter("bias"))
     return nn.Sequential(first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True))

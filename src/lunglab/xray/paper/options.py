@@ -17,7 +17,7 @@ class Candidate(Options):
     architecture: str | None = None  # from segmentation-models-pytorch, with `encoder`
     factory: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")  # module:function
     folder: str | None = None  # masks or probability maps, named as the films are
-    width: int = Field(default=64, ge=1)  # a plain U-Net's first channels
+    width: int = Field(default=64, ge=1)  # a U-Net's first channels; DeepLabv3+'s decoder has 4x
     encoder: str = "tu-resnet18.tv_in1k"
     pretrained: bool = True
     epochs: int | None = Field(default=None, ge=1)  # these three override the schedule
@@ -30,9 +30,13 @@ class Candidate(Options):
         return (self.architecture or "").lower() == "deeplabv3plus"
 
     @property
+    def encoder_name(self) -> str:
+        return self.encoder.removeprefix("tu-").partition(".")[0]
+
+    @property
     def description(self) -> str:
         if self.architecture:
-            return f"{self.architecture} on {self.encoder.removeprefix('tu-').partition('.')[0]}"
+            return f"{self.architecture} on {self.encoder_name}"
         return f"U-Net, depth {self.depth}" if self.depth else self.factory or "imported masks"
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Training the candidate segmenters, and their probability maps."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -71,12 +72,30 @@ def train_segmenter(
 
 
 def load_segmenter(candidate: Candidate, weights: bytes) -> nn.Module:
+    """The trained network, from (film, 1, side, side) in 0..1 to logits of the same shape."""
     return training.restore(networks.build(candidate, fresh=False), weights)
 
 
 def predict_maps(candidate: Candidate, weights: bytes, images: np.ndarray) -> np.ndarray:
-    """The probability of lung at each pixel of each image, as 0..255."""
+    """The probability of lung, as 0..255, at each pixel of 8-bit images (film, side, side)."""
     return _maps(load_segmenter(candidate, weights), images)
+
+
+def unet_levels(candidate: Candidate, weights: bytes, image: np.ndarray) -> dict[str, np.ndarray]:
+    """What a plain U-Net makes of one film: each level's mean channel, on the way down and up."""
+    network, levels = load_segmenter(candidate, weights), {}
+
+    def keep(name: str, _: nn.Module, __: tuple, output: Tensor) -> None:
+        levels[name] = output[0].float().mean(0).cpu().numpy()
+
+    for way, blocks in (
+        ("down", network.get_submodule("down")),
+        ("up", network.get_submodule("merge")),
+    ):
+        for number, block in enumerate(blocks.children(), way == "up"):
+            block.register_forward_hook(partial(keep, f"{way} {number}"))
+    _maps(network, image[None])
+    return levels
 
 
 def _maps(network: nn.Module, images: np.ndarray) -> np.ndarray:
