@@ -19,7 +19,6 @@ from numpy.typing import ArrayLike
 
 from lunglab.metrics import Interval, auc
 from lunglab.report.figures import to_html as to_html
-from lunglab.report.figures import to_pdf as to_pdf
 from lunglab.report.names import label, plain
 
 Scored = Mapping[str, tuple[ArrayLike, ArrayLike]]  # by name: true labels and scores

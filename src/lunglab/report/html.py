@@ -140,9 +140,3 @@ def without_patients(body: str) -> str:
 def without_links(body: str) -> str:
     """For a page that travels alone."""
     return re.sub(r'<ul class="links">.*?</ul>', "", body, flags=re.DOTALL)
-
-
-def notebook_body(path: Path) -> str:
-    from lunglab.report import notebook
-
-    return notebook.to_html(path)
