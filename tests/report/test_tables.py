@@ -39,5 +39,6 @@ def test_row_labels_and_small_numbers_are_shown():
     table = pd.DataFrame({"p": [0.00004, 0.0002]}, index=["left", "right"])
     assert "<td>left</td><td>4e-05</td>" in tables.to_html(table, "")
     assert "<td>right</td><td>0.0002</td>" in tables.to_html(table, "")
+    assert tables.text(Interval(-7e-5, -2.3e-4, 0)) == "-0.00007 (-0.00023 to 0.00000)"
     described = pd.DataFrame({"site": ["a", "a"], "x": [1, 3]}).groupby("site").agg(["min", "max"])
     assert tables.to_csv(described) == "site,x_min,x_max\na,1,3\n"

@@ -97,6 +97,7 @@ def test_a_long_table_can_be_searched(page):
 def test_a_slider_needs_no_python_and_stores_a_picture_once(page):
     slider = page.locator(".ll-slider")
     assert slider.locator(".finding:visible").inner_text() == "At 7"
+    assert "<" not in slider.inner_text()
     slider.locator("input").press("End")
     assert slider.locator(".finding:visible").inner_text() == "At 49"
     page.wait_for_function("document.querySelector('[data-value=\"49\"] img').naturalWidth == 80")

@@ -108,7 +108,7 @@ def test_phantoms_pass_no_verdict():
 def test_networks_that_did_not_learn_pass_no_verdict():
     _, verdicts, caveats = study(network_iou=0.6)
     assert (verdicts["xray"][:3], verdicts["ct"][0]) == (["no verdict"] * 3, "held")
-    assert "did not learn: the best has a validation IoU of 0.600" in caveats.sentences[0]
+    assert "did not learn: the best has a validation IoU of 0.600" in min(caveats.sentences)
     _, verdicts, caveats = study(head_learns=False)
     assert (verdicts["xray"][0], verdicts["ct"][0]) == ("held", "no verdict")
     assert not caveats.withhold("outline", "nodules")
@@ -125,6 +125,8 @@ def test_a_smaller_study_says_what_was_cut_down():
     paper = Study.load("paper")
     assert departures.cut_down(paper.settings) == ""
     assert departures.departures(paper.changed({"title": "Mine", "seed": 4}).settings).empty
-    smaller = paper.changed({"films.side": 128, "slices.folds": 2}).settings
-    assert "films of 128 pixels (256 at full size), 2 folds" in departures.cut_down(smaller)
-    assert departures.departures(smaller).setting.tolist() == ["films.side", "slices.folds"]
+    smaller = paper.changed({"films.side": 128, "slices.vgg.side": 64}).settings
+    assert "films of 128 pixels (256 at full size), CT pictures of 64" in departures.cut_down(
+        smaller
+    )
+    assert departures.departures(smaller).setting.tolist() == ["films.side", "slices.vgg.side"]

@@ -60,6 +60,14 @@ def test_a_page_says_its_trial_and_leads_to_the_same_place_in_the_others(report,
     assert page.locator(".ll-files a").all_inner_texts()[:4] == ["PDF", "Numbers", "CSV", "LaTeX"]
 
 
+def test_a_warning_of_the_summary_heads_the_chapters_that_it_concerns():
+    warning = html.template("opening.html").render(caveats={"VGG16 <only> guesses.": "06"})
+    bodies = {Task(SUMMARY, 0): warning, **{Task(chapter, 1): "" for chapter in CHAPTERS[4:6]}}
+    bound = pages.bind(PLAN, bodies, {}.get, [])
+    warned = [name for name, text in bound.items() if "VGG16 &lt;only&gt; guesses." in text]
+    assert warned == ["index.html", "trial-1/06_vgg_xgboost.html", "report.html"]
+
+
 def test_the_one_file_travels_alone_with_its_tables(report, visit, tmp_path):
     page = visit(shutil.copy(report / "report.html", tmp_path))
     assert page.locator(".chapter").count() == 3
@@ -75,4 +83,4 @@ def test_a_page_that_is_too_large_keeps_the_pictures_of_its_worst_cases():
     assert len(page.body) > 5e6
     text = pages.bind(PLAN, {Task(SUMMARY, 0): page.body}, {}.get, [])["index.html"]
     assert len(text) < 5e6
-    assert '<tr data-rank="0" tabindex="0"><td>a</td>' in html.body_of(text)
+    assert '<tr data-rank="0" tabindex="0"><td><u>a</u>' in html.body_of(text)

@@ -82,7 +82,7 @@ def roc(groups: Mapping[str, Scored]) -> Chart:
     figure, all_axes = panels(len(groups), height=3.3 + 0.19 * most)
     rows = []
     for axes, (title, methods) in zip(all_axes, groups.items(), strict=False):
-        axes.plot([0, 1], [0, 1], color="lightgrey", linewidth=1)
+        axes.plot([0, 1], [0, 1], "-", color="lightgrey", linewidth=1)
         for name, (labels, scores) in methods.items():
             area, curve = auc(labels, scores), _roc_curve(labels, scores)
             axes.plot(*curve, label=f"{_name(name)}: {Interval(area, np.nan, np.nan)}")
@@ -142,7 +142,7 @@ def spread(cases: pd.DataFrame, value: str) -> Chart:
 def agreement(groups: Mapping[str, pd.DataFrame], x: str, y: str, joined: bool = False) -> Chart:
     """Points that would lie on the diagonal if the column `y` told the truth about `x`."""
     figure, [axes] = panels(height=3.9 + _legend_height(groups), width=2.9)
-    axes.plot([0, 1], [0, 1], color="lightgrey", linewidth=1)
+    axes.plot([0, 1], [0, 1], "-", color="lightgrey", linewidth=1)
     for (name, table), marker in zip(groups.items(), "os^Dv" * len(groups), strict=False):
         dots: dict = {} if joined else {"linestyle": "", "alpha": 0.45, "markersize": 2.5}
         axes.plot(table[x], table[y], marker=marker, label=_name(name), **dots)
@@ -176,7 +176,7 @@ def intervals(
     if any(over_trials):
         ends = [one[1:] if one else (np.nan, np.nan) for one in over_trials]
         table[["over_trials_low", "over_trials_high"]] = ends
-        wide = {"color": _COLOURS[0], "alpha": 0.25, "linewidth": 7, "label": "Over trials"}
+        wide: dict = {"color": _COLOURS[0], "alpha": 0.25, "linewidth": 7, "label": "Over trials"}
         axes.hlines(places, table.over_trials_low, table.over_trials_high, **wide)
     axes.hlines(places, table.low, table.high, color=_COLOURS[0])
     axes.plot(table.value, places, "o", color=_COLOURS[0], label="This study" if published else "")

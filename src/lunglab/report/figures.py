@@ -26,8 +26,8 @@ def to_html(figure: Figure, caption: str, links: str = "") -> str:
     figure.set_layout_engine("none")  # laid out once, for the PDF too
     image, pictorial = Image.open(buffer), holds_picture(figure)
     if not pictorial:  # a chart has few colours, and with a palette a third of the bytes
-        image = image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
-        image.save(buffer := io.BytesIO(), "PNG")
+        few_colours = image.convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        few_colours.save(buffer := io.BytesIO(), "PNG")
     width, height = (round(length * 105 / _DPI) for length in image.size)
     legends = [*figure.legends, *(axes.get_legend() for axes in figure.axes)]
     shown = dict.fromkeys(text.get_text() for one in legends if one for text in one.get_texts())
@@ -48,7 +48,7 @@ def holds_picture(figure: Figure) -> bool:
     bars = [axes for axes in figure.axes if axes.get_label() == "<colorbar>"]
     return any(
         isinstance(artist, ContourSet | AnnotationBbox)
-        or (isinstance(artist, _GRIDS) and np.size(artist.get_array()) > _MOST_CELLS)
+        or (isinstance(artist, _GRIDS) and np.asarray(artist.get_array()).size > _MOST_CELLS)
         for artist in figure.findobj()
         if getattr(artist, "axes", None) not in bars
     )

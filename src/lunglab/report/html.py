@@ -122,7 +122,8 @@ def patient(markup: str) -> Markup:
 
     The mark ends at the first `</figure>`, so figures within it become plain blocks.
     """
-    inner = re.sub(r"<(/?)figure\b(?: class=\"patient\")?", r"<\1div", markup, flags=re.I)
+    # As a plain string, or Markup would escape what is put in.
+    inner = re.sub(r"<(/?)figure\b(?: class=\"patient\")?", r"<\1div", str(markup), flags=re.I)
     inner = inner.replace("<figcaption>", '<p class="ll-caption">').replace("</figcaption>", "</p>")
     return Markup(f'<figure class="patient">{inner}</figure>')
 

@@ -161,6 +161,14 @@ def _formula(latex: str, display: str) -> str:
         element = convert_to_element(aligned, display=display)
     except Exception:  # it has no common class for the faults in a formula
         return f"<code>{escape(latex)}</code>"
+    for part in element.iter():  # browsers space these otherwise than TeX does
+        if part.tag == "mo" and part.text in ("|", "/", "&#x0007C;", "&#x0002F;"):
+            part.attrib.update(lspace="0", rspace="0")
+        elif part.tag == "mover" and part[-1].text == "&#x000AF;":  # a bar over one letter
+            part.set("accent", "true")
+            part[-1].set("stretchy", "false")
+        elif part.tag == "mi" and re.fullmatch("[a-z]{2,}", part.text or ""):
+            part.set("style", "padding: 0 0.17em")
     return re.sub(r"&amp;(#x\w+;)", r"&\1", tostring(element, encoding="unicode"))
 
 

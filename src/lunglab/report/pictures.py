@@ -200,7 +200,8 @@ class Gallery:
         key = dict(sorted(keys, key=lambda pair: COLOURS.index(pair[1])))
         unambiguous = len(keys) == len(key) == len(set(key.values()))
         side = max((cover(shown).side for shown, _ in self.tiles), default=0)
-        return parts.tiles(tiles, self.caption, int(0.8 * side), key if unambiguous else {}, links)
+        width = int(side * (0.8 if len(tiles) % 7 else 0.68))  # seven networks fill one row
+        return parts.tiles(tiles, self.caption, width, key if unambiguous else {}, links)
 
     def _repr_html_(self) -> str:
         return str(assets() + self.html())

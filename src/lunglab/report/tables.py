@@ -33,7 +33,8 @@ def to_csv(table: pd.DataFrame) -> str:
         for place, name in enumerate(table)
     ]
     spans = [name for name, cells in columns if any(isinstance(one, Interval) for one in cells)]
-    header, values = [], []
+    header: list[str] = []
+    values: list[list] = []
     for name, cells in columns:
         if name in spans:
             prefix = f"{name}_" if len(spans) > 1 and name not in ("estimate", "difference") else ""
@@ -59,14 +60,17 @@ def row_names(table: pd.DataFrame) -> list[str]:
 def text(value: object) -> str:
     """A cell as it is shown: three decimals, or two significant digits of a small number."""
     if isinstance(value, Interval):
-        return format(value, _digits(max(map(abs, value))))
+        size = np.abs(value).max()
+        return format(value, f"z.{1 - int(np.log10(size) // 1) if _is_small(size) else 3}f")
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else format(value, _digits(abs(value)))
+        size = np.abs(value)
+        digits = ".2g" if _is_small(size) else "z.3f" if size < 10 else ".1f"
+        return "" if np.isnan(value) else format(value, digits)
     return "" if value is None or value is pd.NA else format(value)
 
 
-def _digits(size: float) -> str:
-    return ".2g" if 1e-15 < size < 0.001 else "z.3f" if size < 10 else ".1f"
+def _is_small(size: float) -> bool:
+    return 1e-15 < size < 0.001
 
 
 def _flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:

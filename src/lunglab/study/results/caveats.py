@@ -13,11 +13,11 @@ _ON_CROPS = {"ct_malignant": "data.rated", "ct_lesion": "data.findings"}
 
 
 class Caveats:
-    """`sentences` are for the top of every page. `settings` are by dotted key."""
+    """`sentences` head the summary, and each the chapters whose numbers it maps to."""
 
     def __init__(self, results: Results, settings: Mapping[str, Any]) -> None:
         self.synthetic = bool(settings["data.phantoms"])
-        self.sentences: list[str] = []
+        self.sentences: dict[str, str] = {}
         self._learned: dict[str, bool] = {}  # "films", and each set of crops
         self._check_segmenters(results, settings)
         for experiment, role in _ON_CROPS.items():
@@ -43,10 +43,11 @@ class Caveats:
             best, bar = rows.groupby("method").value.mean().max(), published.WEAKEST_IOU
             self._learned["films"] = best >= bar
             if best < bar:
-                self.sentences.append(
+                sentence = (
                     f"The lung networks did not learn: the best has a validation IoU of "
                     f"{best:.3f}, and the paper's weakest {bar:.3f}. They cannot test the paper."
                 )
+                self.sentences[sentence] = "02 03 04 05"
 
     def _check_head(self, results: Results, experiment: str, name: str) -> None:
         """A gain over a dense head that only guesses would be no gain."""
@@ -57,7 +58,8 @@ class Caveats:
             guessing = cases.label.value_counts(normalize=True).max()
             self._learned[name] = accuracy.low > guessing
             if not self._learned[name]:
-                self.sentences.append(
+                sentence = (
                     f"VGG16 did not learn on {plain(name)}: its accuracy of {accuracy.value:.2f} "
                     f"cannot be said to beat the {guessing:.2f} of always giving one answer."
                 )
+                self.sentences[sentence] = "06"

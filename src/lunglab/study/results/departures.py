@@ -15,7 +15,8 @@ _CUTS = {
     "segmenters.candidates.unet1.width": "U-Nets {} channels wide",
     "segmenters.schedule.epochs": "at most {} epochs for each lung network",
     "selector.design.side": "a selector that sees {} pixels",
-    "slices.folds": "{} folds of CT patients",
+    "selector.schedule.epochs": "at most {} epochs for the selector",
+    "slices.vgg.side": "CT pictures of {} pixels",
     "slices.tuning.epochs": "VGG16 tuned for {} epochs",
 }
 _NO_METHOD = ("title", "authors", "notebooks", "chapters", "device", "seed", "data")

@@ -45,7 +45,7 @@ def difference(metric: str, *sides: pd.DataFrame) -> tuple[Interval, Interval]:
     values = first - second[0] if second else first
     whole, *draws = _ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
     # One patient resampled is always the same patient.
-    known = np.array(draws)[~np.isnan(draws)] if len(patients) > 1 else []
+    known = [draw for draw in draws if len(patients) > 1 and not np.isnan(draw)]
     low, high = np.quantile(known, [0.025, 0.975]) if len(known) else (np.nan, np.nan)
     return Interval(whole, low, high), over_trials(values[:, 0])
 

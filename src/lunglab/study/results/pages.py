@@ -17,7 +17,7 @@ _FILES = {ONE_FILE: "One file to send", "results.csv": "results.csv", "study.tom
 _EMBEDDED = {"csv": "text/csv;charset=utf-8", "tex": "application/x-tex"}
 _FILE_LINK = re.compile(r' <a data-file="([^"]*)"[^>]*>(.*?)</a>')
 _CHAPTER_LINK = re.compile(r'<a data-chapter="([^"]*)"[^>]*>')
-_CAVEAT = re.compile(r'<p class="banner caveat">(.*?)</p>', re.DOTALL)
+_CAVEAT = re.compile(r'<span data-caveat="([^"]*)">(.*?)</span>', re.DOTALL)
 
 
 def bind(
@@ -33,12 +33,11 @@ def bind(
     settings, summary = plan.study.settings, next(iter(bodies))
     title = settings.title or f"Study {plan.study.name}"
     shell: dict = {"study": title, "synthetic": settings.data.phantoms > 0}
-    caveats = [Markup(text) for text in _CAVEAT.findall(bodies[summary])]
     pages = {
         task.page: html.page(
             task.chapter.title,
             _within_limit(_linked(body, task, _beside(task, bodies), read)),
-            notes=notes if task == summary else [*notes, *caveats],
+            notes=[*notes, *_caveats(task, bodies[summary])],
             chapters=_contents(task, bodies),
             **_trials(task, bodies),
             **shell,
@@ -57,6 +56,12 @@ def bind(
             title, _within_limit(whole), notes=notes, chapters=chapters, trial=trial, **shell
         )
     }
+
+
+def _caveats(task: Task, summary: str) -> list[Markup]:
+    """Those of the summary's warnings that concern this chapter."""
+    number = "" if task.chapter.own else task.chapter.name[:2]
+    return [Markup(text) for about, text in _CAVEAT.findall(summary) if number in about.split()]
 
 
 def _beside(task: Task, tasks: dict[Task, str]) -> dict[str, Task]:

@@ -26,7 +26,7 @@ EXPERIMENTS = {
     "segmentation": Experiment(
         "selector",
         ("iou", "iou_accepted", "coverage"),
-        "Lung masks. The published figures are IoUs on accepted films.",
+        "Lung masks.",
         published.TEST_IOU,
     ),
     "selector": Experiment(
@@ -37,7 +37,7 @@ EXPERIMENTS = {
     "tuberculosis": Experiment(
         "selector",
         ("auc", "auc_accepted", "sensitivity_at_90"),
-        "Detecting tuberculosis. The published figures are AUCs on accepted films.",
+        "Detecting tuberculosis.",
         published.TB_AUC,
     ),
     "ct_malignant": Experiment("xgboost_dense", _CLASSES, "CT: malignant or not."),
@@ -86,7 +86,9 @@ def experiment_tables(means: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, 
         if rows:
             index = pd.MultiIndex.from_tuples(rows, names=["dataset", "method"])
             table = pd.DataFrame(list(rows.values()), index, list(shown.metrics))
-            yield name, published.beside(table, shown.published or {}), shown.caption
+            table = published.beside(table, shown.published or {})
+            remark = " The published figures are for accepted films." * ("published" in table)
+            yield name, table, shown.caption + remark
 
 
 def chapter_links(results: Results, plan: Plan) -> Markup:
