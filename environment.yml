@@ -18,7 +18,6 @@ dependencies:
   - distributed
   - pandas
   - matplotlib-base
-  - seaborn
   - scikit-learn
   - scikit-image
   - pydicom

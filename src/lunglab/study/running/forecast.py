@@ -16,6 +16,7 @@ import numpy as np
 from lunglab.progress import is_watched
 from lunglab.runtime import cores
 from lunglab.study.running.agenda import REDRAW
+from lunglab.study.running.chapters import Chapter
 from lunglab.study.running.plan import Plan, Task
 from lunglab.study.running.saved import PROGRESS, Saved
 from lunglab.study.running.work import Work
@@ -57,7 +58,7 @@ class Forecast:
             return _PAGE_SECONDS
         own = self._plan.study.name
         preset = max(presets, key=lambda p: (sum(i in _settings(p) for i in wanted), p == own))
-        return _PAGE_SECONDS + _MEASURED["presets"][preset][name] * _slowness()
+        return preset_seconds(preset, task.chapter)
 
 
 class Display:
@@ -118,6 +119,11 @@ class Display:
         if line or self._width:
             print(f"\r{line:{self._width}}\r", end="", file=sys.stderr, flush=True)
         self._width = len(line)
+
+
+def preset_seconds(preset: str, chapter: Chapter) -> float:
+    """How long a notebook of this preset should take on this machine."""
+    return _PAGE_SECONDS + _MEASURED["presets"][preset].get(chapter.name, 0) * _slowness()
 
 
 def in_words(seconds: float) -> str:

@@ -60,11 +60,19 @@ class Notebook:
     @cached_property
     def loads(self) -> list[str | None]:
         """The notebook that each `step.load` names; None where it takes running to tell."""
-        calls = [node for node in self._nodes if isinstance(node, ast.Call) and node.args]
-        firsts = [call.args[0] for call in calls if ast.unparse(call.func) == "step.load"]
+        firsts = [call.args[0] for call in self._calls("step.load") if call.args]
         named = [str(first.value) if isinstance(first, ast.Constant) else None for first in firsts]
         is_plain = "finish" in self.attributes("step") and "results" not in self.attributes("step")
         return named if is_plain else [*named, None]
+
+    @property
+    def keeps(self) -> list[str]:
+        """The names under which it passes results on."""
+        return [word.arg for call in self._calls("step.keep") for word in call.keywords if word.arg]
+
+    def _calls(self, function: str) -> list[ast.Call]:
+        calls = (node for node in self._nodes if isinstance(node, ast.Call))
+        return [call for call in calls if ast.unparse(call.func) == function]
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:

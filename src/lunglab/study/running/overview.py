@@ -1,0 +1,29 @@
+"""A map of the notebooks, read from their code, for someone who opens the lab."""
+
+import pandas as pd
+
+from lunglab.study.running.chapters import CHAPTERS, SUMMARY
+from lunglab.study.running.forecast import in_words, preset_seconds
+from lunglab.study.running.notebooks import Notebook
+
+_WRITTEN = {"files": "a model"}
+
+
+def overview() -> pd.DataFrame:
+    """A row for each notebook of a study: what it reads and writes, and how long it takes here."""
+    rows = []
+    for chapter in CHAPTERS:
+        notebook = Notebook(chapter.path)
+        earlier = sorted({name[:2] for name in notebook.loads if name})
+        kept = [_WRITTEN.get(name, name.replace("_", " ")) for name in notebook.keeps]
+        rows.append(
+            {
+                "notebook": chapter.name,
+                "method": "ours" if chapter.ours else "papers",
+                "reads": ", ".join(["data", *earlier]),
+                "writes": ", ".join(["tables", *kept]),
+            }
+            | {preset: in_words(preset_seconds(preset, chapter)) for preset in ("demo", "quick")}
+        )
+    rows.append({"notebook": SUMMARY.name, "reads": "all tables", "writes": "the verdicts"})
+    return pd.DataFrame(rows).fillna("")
