@@ -82,3 +82,16 @@ def test_a_study_file_that_lacks_later_settings_takes_the_presets(tmp_path):
     del tree["selector"]["schedule"], tree["outline"]
     (tmp_path / "old.toml").write_text(tomli_w.dumps(tree))
     assert Study.load(str(tmp_path / "old.toml")).settings == Study.load("demo").settings
+
+
+def test_a_study_file_as_people_type_it(tmp_path):
+    (file := tmp_path / "typed.toml").write_text(
+        'Extends = "CPU"\nTrials = "3"\nchapters = [2, 10]\n[Segmenters.candidates]\nMine.depth = 2'
+    )
+    settings = Study.load(str(file)).settings
+    assert (settings.trials, settings.chapters) == (3, ["2", "10"])
+    assert settings.segmenters.candidates["Mine"].depth == 2
+
+    file.write_text('extends = "cpu"\n' + r'data.train = "C:\temp\new.csv"')
+    with pytest.raises(ValueError, match="backslashes"):
+        Study.load(str(file))

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import re
 import sys
 import tomllib
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Study:
     @classmethod
     def load(cls, study: str, data: Path | None = None, changes: Tree | None = None) -> Self:
         path = _locate(study, Path.cwd())
-        home = Path.cwd() if study in PRESETS else path.parent
+        home = Path.cwd() if study.lower() in PRESETS else path.parent
         tree = _merged(_read(path), _nested(changes or {}))
         return cls(path.stem, _checked(tree, home), data.absolute() if data else None, home)
 
@@ -66,7 +67,7 @@ def parse_change(text: str) -> tuple[str, Any]:
 
 
 def _locate(study: str, folder: Path) -> Path:
-    path = PRESETS.get(study, folder / study)
+    path = PRESETS.get(study.lower(), folder / study)
     if not path.is_file():
         raise ValueError(f"{study} is no preset or file. Did you mean {_nearest(study, PRESETS)}?")
     return path.resolve()
@@ -78,7 +79,10 @@ def _read(path: Path, *children: Path) -> Tree:
     try:
         tree = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"{path.name} is not UTF-8 TOML: {error}") from None
+        raise ValueError(
+            f"{path.name} is not UTF-8 TOML: {error}. Text goes in straight quotes, paths take /, "
+            "numbers take a decimal point, and true and false are in lower case."
+        ) from None
     tree = _anchored(tree, path.parent)
     if "extends" in tree:
         return _merged(_read(_locate(str(tree.pop("extends")), path.parent), path, *children), tree)
@@ -88,25 +92,34 @@ def _read(path: Path, *children: Path) -> Tree:
 
 
 def _anchored(tree: Tree, folder: Path, prefix: str = "") -> Tree:
-    """With paths made absolute, and a lone name made a list where a list belongs."""
+    """With keys in lower case, absolute paths, and lists where a lone name stands for one."""
 
     def anchor(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return _anchored(value, folder, f"{key}.")
         if isinstance(value, list):
             return [anchor(f"{key}[]", item) for item in value]
+        if type(value) is int and key.removesuffix("[]") in ("chapters", "title"):
+            value = str(value)
         if not isinstance(value, str):
             return value
         if key == "authors":  # a name may hold a comma
             return [value]
         if key in _LISTS:
             return anchor(key, [name.strip() for name in value.split(",") if name.strip()])
+        if key.startswith("data.") and re.search(r"[\b\t\n\f\r]", value):
+            raise ValueError(f"{key}: TOML reads the backslashes of {value!r} as codes. Write /.")
         located = key.endswith((".folder", "notebooks[]")) or (
             key.startswith("data.") and is_path(value)
         )
         return str(folder / Path(value.replace("\\", "/")).expanduser()) if located else value
 
-    return {key: anchor(prefix + key, value) for key, value in tree.items()}
+    keys = list(tree if prefix == "segmenters.candidates." else map(str.lower, tree))
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"{prefix}{max(keys, key=keys.count)} is given twice.")
+    return {
+        key: anchor(prefix + key, value) for key, value in zip(keys, tree.values(), strict=True)
+    }
 
 
 _LISTS = (
@@ -129,7 +142,7 @@ def _nested(changes: Tree) -> Tree:
         reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
         for key, value in changes.items()
     ]
-    return _anchored(reduce(_merged, trees, {}), Path.cwd())
+    return reduce(_merged, (_anchored(tree, Path.cwd()) for tree in trees), {})
 
 
 def _merged(base: Tree, over: Tree) -> Tree:
