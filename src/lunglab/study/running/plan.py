@@ -169,7 +169,7 @@ class Plan:
                     found[f"{item.name} as {role}"] = item.fingerprint
                 elif isinstance(item, str):
                     found[item] = role
-        return found | {"order": key_of(list(found))}
+        return found | {"the list of sets": key_of(list(found))}
 
     def look(self, chapter: Chapter) -> str:
         """A digest of all that shapes a chapter's page and changes none of its results."""
