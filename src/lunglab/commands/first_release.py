@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from lunglab.commands.inputs import distinct, output_stems
 from lunglab.commands.jobs import Entry, Job, Row
@@ -20,9 +20,8 @@ from lunglab.report.html import PICTURES
 
 _JOURNAL = ".lunglab-done"
 _MODELS = ["ac66dd1557eade97cb942c4a", "c246c24d1e59bf5e60ac93ae"]  # its packaged two, by digest
-_SAME_PICTURE = (
-    0.99  # a film correlates with its own thumbnail above this; with another's, up to 0.91
-)
+# A film correlates with its own thumbnail above this; with another's, up to 0.91.
+_SAME_PICTURE = 0.99
 
 
 def entries(folder: OutputFolder) -> Iterator[Entry]:
@@ -47,8 +46,8 @@ def entries(folder: OutputFolder) -> Iterator[Entry]:
         mask, picture = row.get("mask", ""), f"{PICTURES}/{name}.jpg"
         files = {file: folder.stamp(file) or "" for file in (mask, picture) if folder.owns(file)}
         if picture in files:
-            with Image.open(folder.path / picture) as image:
-                row["picture"] = {"src": picture, "width": image.width, "height": image.height}
+            height, width, _ = _colours(folder, picture).shape
+            row["picture"] = {"src": picture, "width": width, "height": height}
         label = row.pop("file").removeprefix("./")
         forms = [
             form for form, end in MASK_SUFFIXES.items() if mask.endswith(end) and mask in files
@@ -79,11 +78,17 @@ def is_of(entry: Entry, job: Job, folder: OutputFolder) -> bool:
 
 def _shows(folder: OutputFolder, picture: str, film: np.ndarray) -> bool:
     """For films that were copied since: whether a thumbnail, away from its outline, is of one."""
-    with Image.open(folder.path / picture) as image:
-        colours = np.asarray(image.convert("RGB"))
+    colours = _colours(folder, picture)
     small = resize(film, colours.shape[:2])
     grey = (np.ptp(colours, 2) < 8) & (colours[..., 0] > 8) & (colours[..., 0] < 247)
     return grey.any() and pearson(colours[grey, 0], small[grey]) > _SAME_PICTURE
+
+
+def _colours(folder: OutputFolder, picture: str) -> np.ndarray:
+    colours = cv2.imdecode(np.fromfile(folder.path / picture, np.uint8), cv2.IMREAD_COLOR)
+    if colours is None:
+        raise ValueError(f"{picture} is damaged.")
+    return colours
 
 
 def _stem(row: Row) -> str:

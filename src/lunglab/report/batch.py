@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from lunglab.report.html import assets, data_address, page, parts, patient, script_data, template
+from lunglab.report.html import assets, data_address, page, patient, script_data, template
 
 Row = dict[str, Any]
 _STATUSES = ("review", "refused", "error", "accepted")
@@ -68,13 +68,12 @@ def films_page(
 ) -> str:
     """The page of "segment" or "grade". `tables` are the CSV files beside it, in `out`."""
     body = template("films.html").render(
-        parts=parts,
         title=_TITLES[command],
         command=command,
         tally=tally(rows),
         notes=notes,
         measured={key for row in rows for key in row},
-        files=[(name, name) for name in tables],
+        tables=tables,
         reviewed=True,
     )
     shell = page(_TITLES[command], body, made_by=made_by(rows))

@@ -31,7 +31,16 @@ _PATIENT = re.compile(r'<figure class="patient">.*?</figure>', re.DOTALL)
 _SECTION = re.compile(r"<h2\b[^>]*>(.*?)</h2>", re.DOTALL)
 
 template = _ENVIRONMENT.get_template
-parts: Any = template("parts.html").module
+
+
+class _Parts:
+    """The macros of parts.html. Compiling them takes longer than a film does, so it waits."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(template("parts.html").module, name)
+
+
+parts = _Parts()
 
 
 class Link(NamedTuple):
@@ -114,7 +123,8 @@ def data_address(kind: str, content: bytes) -> str:
 
 def script_data(name: str, value: Any) -> Markup:
     """JSON for a page's script to read from the element with this id."""
-    return parts.script_data(name, value)
+    text = jinja2.utils.htmlsafe_json_dumps(value, separators=(",", ":"))
+    return Markup('<script type="application/json" id="{}">{}</script>').format(name, text)
 
 
 def patient(markup: str) -> Markup:
