@@ -6,22 +6,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, TensorDataset
 
-from benchmarks.timing import Row
+from benchmarks.timing import Row, seconds
+from lunglab.ct.paper.winograd import Winograd
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.metrics import iou, mean
-from lunglab.schedule import Schedule
 from lunglab.study.settings.loading import Study
 from lunglab.training import has_fast_bfloat16
-from lunglab.xray import augment
 from lunglab.xray.films import paper_films
 from lunglab.xray.paper import networks
 from lunglab.xray.paper.options import Candidate
 from lunglab.xray.paper.segmenters import train_segmenter
 
 Pairs = tuple[np.ndarray, np.ndarray]
-EPOCHS = 2  # the plain loop gets twice as many
+EPOCHS, MOST_EPOCHS = 3, 15  # ours, and the most that the plain loop gets to draw level
 
 
 def loops(data: Path, _: Path) -> Iterator[Row]:
@@ -31,51 +30,59 @@ def loops(data: Path, _: Path) -> Iterator[Row]:
     train, validation = ((part.images, part.masks) for part in parts)
     schedule = settings.segmenters.schedule.model_copy(update={"epochs": EPOCHS})
     for name in "unet4", "deeplab_resnet18":
-        candidate = settings.segmenters.candidates[name].model_copy(update={"epochs": None})
-        networks.build(candidate, fresh=True)  # so that neither side pays for imports
-        start = time.perf_counter()
-        ours = train_segmenter(train, validation, candidate, schedule, 1).curve.validation_iou
-        middle = time.perf_counter()
-        theirs = plain_loop(train, validation, candidate, schedule)
-        our_time, their_time = middle - start, time.perf_counter() - middle
+        candidate = settings.segmenters.candidates[name]
+        # So that neither side pays for imports.
+        torch.optim.Adam(networks.build(candidate, fresh=True).parameters())
+        start = time.process_time()
+        ours = train_segmenter(train, validation, candidate, schedule, 1).curve.validation_iou.max()
+        middle = time.process_time()
+        theirs = plain_loop(train, validation, candidate, schedule.batch, ours)
+        our_time, their_time = middle - start, time.process_time() - middle
         yield (
             f"Training `{name}`, {'bfloat16' if has_fast_bfloat16() else 'float32'}",
-            f"{our_time:.0f} s to IoU {ours.iloc[-1]:.3f}",
-            f"a plain loop: {their_time:.0f} s to IoU {theirs:.3f}",
-            f"{their_time / our_time:.1f}x faster, to a "
-            f"{'higher' if ours.iloc[-1] > theirs else 'lower'} IoU",
+            f"{our_time:.0f} CPU s to IoU {ours:.3f}",
+            f"a plain loop: {their_time:.0f} CPU s to IoU {theirs:.3f}",
+            f"{'over ' * (theirs < ours)}{their_time / our_time:.1f}x faster",
         )
 
 
-def plain_loop(train: Pairs, validation: Pairs, candidate: Candidate, schedule: Schedule) -> float:
-    """The same network, films, batch, augmentation and shape of learning rate."""
+def plain_loop(
+    train: Pairs, validation: Pairs, candidate: Candidate, batch: int, level: float
+) -> float:
+    """Train the same network on the same films until it reaches this IoU. Returns its best."""
     torch.manual_seed(1)
-    network, rng = networks.build(candidate, fresh=True), np.random.default_rng(1)
-
-    def collate(pairs: list[Pairs]) -> torch.Tensor:
-        if not candidate.depth:
-            pairs = [augment.varied(image, mask, rng) for image, mask in pairs]
-        return torch.tensor(np.array(pairs)) / 255
-
-    examples = list(zip(*train, strict=True))
-    loader = DataLoader(examples, candidate.batch or schedule.batch, True, collate_fn=collate)
-    optimiser = torch.optim.Adam(network.parameters())
-    rates = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser,
-        1e-3,  # Adam's default
-        2 * EPOCHS * len(loader),
-        pct_start=0.05,
-        cycle_momentum=False,
+    network, best = networks.build(candidate, fresh=True), 0.0
+    loader = DataLoader(
+        TensorDataset(*(torch.tensor(a[:, None]) / 255 for a in train)), batch, True
     )
-    for _ in range(2 * EPOCHS):
+    optimiser = torch.optim.Adam(network.parameters())
+    for _ in range(MOST_EPOCHS):
         network.train()
-        for batch in loader:
-            logits = network(batch[:, :1])
-            torch.nn.functional.binary_cross_entropy_with_logits(logits, batch[:, 1:]).backward()
+        for images, masks in loader:
+            torch.nn.functional.binary_cross_entropy_with_logits(network(images), masks).backward()
             optimiser.step()
             optimiser.zero_grad()
-            rates.step()
         network.eval()
         with torch.no_grad():
-            found = [network(x[:, None] / 255)[:, 0] > 0 for x in DataLoader(validation[0], 8)]
-    return mean(list(map(iou, torch.cat(found).numpy(), validation[1] > 127)))
+            found = [network(x[:, None] / 255)[:, 0] > 0 for x in DataLoader(validation[0], batch)]
+        best = max(best, mean(list(map(iou, torch.cat(found).numpy(), validation[1] > 127))))
+        if best >= level:
+            break
+    return best
+
+
+def winograd(*_: Path) -> Iterator[Row]:
+    """A forward and backward pass through one convolution of VGG16's fourth block."""
+    layer = Winograd(512, 512).to(memory_format=torch.channels_last)
+    for side, batch in (64, 32), (224, 16):  # the `cpu` and `paper` presets
+        planes = torch.randn(batch, side // 8, side // 8, 512, requires_grad=True).movedim(3, 1)
+        ours, theirs = (
+            seconds(lambda way=way, planes=planes: way(planes).square().sum().backward())
+            for way in (layer.by_tiles, super(Winograd, layer).forward)
+        )
+        yield (
+            f"A wide convolution of VGG16 at {side} pixels",
+            f"{1000 * ours:.0f} ms",
+            f"torch's own: {1000 * theirs:.0f} ms",
+            f"{theirs / ours:.1f}x faster",
+        )

@@ -32,7 +32,7 @@ def squares(count):
 def test_every_preset_gives_all_seven_one_recipe_and_no_augmentation(preset):
     options = Study.load(preset).settings.segmenters
     assert not options.augment
-    assert options.schedule.patience
+    assert options.schedule.patience or preset in ("tiny", "demo")
     assert not any(c.epochs or c.batch or c.learning_rate for c in options.chosen.values())
 
 

@@ -39,7 +39,7 @@ def train_segmenter(
         checkpoint: A file at which to resume; `step.run` gives one.
 
     Returns:
-        The weights, and a curve with the `validation_iou` of each epoch.
+        The weights, and a curve with the `validation_iou` at each validation.
     """
     torch.manual_seed(seed)
     network = networks.build(candidate, fresh=True)
