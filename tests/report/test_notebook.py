@@ -71,6 +71,10 @@ def test_all_of_it_shows_offline(render, visit, tmp_path):
     assert all(word in page.inner_text("main") for word in ("0.4375", "left lung", "far.png"))
 
 
+def test_a_cell_may_stay_in_the_lab(render):
+    assert not render(new_markdown_cell("For me", metadata={"tags": ["remove-cell"]}))
+
+
 def test_a_chart_that_holds_a_film_is_a_picture_and_a_confusion_matrix_is_none():
     page, film = Document("", synthetic=False), Figure()
     film.subplots().imshow(FILM)

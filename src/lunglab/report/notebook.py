@@ -101,14 +101,14 @@ class _Renderer:
 
     def cell(self, cell: dict[str, Any]) -> str:
         source, tags = "".join(cell["source"]), cell["metadata"].get("tags", [])
+        if cell["cell_type"] == "raw" or {"injected-parameters", "remove-cell"} & set(tags):
+            return ""
         if cell["cell_type"] == "markdown":
             for name, bundle in cell.get("attachments", {}).items():
                 kind = next(iter(bundle))
                 for written in name, name.replace(" ", "%20"):
                     source = source.replace(f"attachment:{written}", _address(kind, bundle[kind]))
             return standalone(markdown(source), self.folders)
-        if cell["cell_type"] == "raw" or "injected-parameters" in tags:
-            return ""
         # Code may hold a picture too, as a long run of base64.
         code = f"<pre>{escape(re.sub(r'[A-Za-z0-9+/]{200,}', '...', source))}</pre>"
         if "shown" not in tags:
@@ -164,9 +164,10 @@ def _formula(latex: str, display: str) -> str:
     for part in element.iter():  # browsers space these otherwise than TeX does
         if part.tag == "mo" and part.text in ("|", "/", "&#x0007C;", "&#x0002F;"):
             part.attrib.update(lspace="0", rspace="0")
-        elif part.tag == "mover" and part[-1].text == "&#x000AF;":  # a bar over one letter
-            part.set("accent", "true")
-            part[-1].set("stretchy", "false")
+        elif part.tag == "mover" and part[-1].text in ("&#x000AF;", "&#x02015;"):
+            part.remove(part[-1])  # a bar is lost in many fonts, so it is drawn as a border
+            part.tag = "mrow"
+            part.set("style", "border-top: 1px solid; padding-top: 0.1em")
         elif part.tag == "mi" and re.fullmatch("[a-z]{2,}", part.text or ""):
             part.set("style", "padding: 0 0.17em")
     return re.sub(r"&amp;(#x\w+;)", r"&\1", tostring(element, encoding="unicode"))
