@@ -4,18 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lunglab.ct.inference.outliner import outline_lesion
+    from lunglab.commands.lesion_api import find_lesions, outline_lesion
     from lunglab.study.results.finished import open_study
     from lunglab.xray.inference.api import detect_tb, grade, segment
 
 __version__ = "0.1.1"
-__all__ = ["detect_tb", "grade", "open_study", "outline_lesion", "segment"]
+__all__ = ["detect_tb", "find_lesions", "grade", "open_study", "outline_lesion", "segment"]
 
 _HOMES = {
     "detect_tb": "xray.inference.api",
+    "find_lesions": "commands.lesion_api",
     "grade": "xray.inference.api",
     "open_study": "study.results.finished",
-    "outline_lesion": "ct.inference.outliner",
+    "outline_lesion": "commands.lesion_api",
     "segment": "xray.inference.api",
 }
 

@@ -13,14 +13,15 @@ def test_the_dicom_series_from_two_clicks(data, lunglab_cli, tmp_path):
     series = data / "ct/formats/LIDC-IDRI-0001"
     reference, masks = SimpleITK.ReadImage(f"{series}_mask.nii.gz"), []
     for click in "316,367,6", "320,364,6":
-        assert lunglab_cli("lesion", series, "--at", click, "--out", tmp_path).status == 0
-        mask = SimpleITK.ReadImage(tmp_path / "mask.nii.gz")
+        out = tmp_path / click
+        assert lunglab_cli("lesion", series, "--at", click, "--out", out).status == 0
+        mask = SimpleITK.ReadImage(out / "mask.nii.gz")
         masks.append(SimpleITK.GetArrayFromImage(mask) > 0)
     for geometry in "GetOrigin", "GetSpacing", "GetDirection":
         assert getattr(mask, geometry)() == pytest.approx(getattr(reference, geometry)(), abs=1e-3)
     assert dice(masks[0], SimpleITK.GetArrayFromImage(reference) > 0) > 0.75
     assert dice(*masks) > 0.95
-    [row] = pd.read_csv(tmp_path / "results.csv").itertuples()
+    [row] = pd.read_csv(out / "results.csv").itertuples()
     assert row.volume_mm3 == pytest.approx(masks[1].sum() * 0.703125**2 * 2.5, abs=0.01)
     assert 20 < row.diameter_mm < 45
 
@@ -41,23 +42,10 @@ def test_a_picture_gives_a_png_and_sizes_in_pixels(picture, lunglab_cli, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("at", "message"), [("500,5", "outside"), ("5,5,3", "one picture"), ("20,12", "no lesion")]
+    ("at", "message"), [("500,5", "outside"), ("5,5,3", "outside"), ("20,12", "no lesion")]
 )
 def test_a_wrong_click(picture, lunglab_cli, tmp_path, at, message):
     done = lunglab_cli("lesion", picture[0], "--at", at, "--out", tmp_path / "out")
     assert done.status == 2
     assert message in done.err
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize(
-    ("source", "slices"),
-    [("phantom_slices/images", 27), ("phantom_lesions/images/lesions_001.nii.gz", 9)],
-)
-def test_classifying_with_a_studys_model(tiny, lunglab_cli, tmp_path, source, slices):
-    path = next(tiny.work.glob(f"phantoms/*/{source}"))
-    assert lunglab_cli("lesion", path, "--model", tiny.work, "--out", tmp_path).status == 0
-    probabilities = pd.read_csv(tmp_path / "results.csv")[["lesion", "malignant"]]
-    assert len(probabilities) == slices
-    assert probabilities.stack().between(0, 1).all()
-    assert probabilities.lesion.nunique() > 1

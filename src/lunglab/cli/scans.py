@@ -1,45 +1,85 @@
 """The command that applies the CT models to scans."""
 
 import argparse
+import re
+import sys
 from argparse import Namespace
+from math import isfinite
 from pathlib import Path
 
-from lunglab.cli.parsing import Commands, add_no_images, add_out, command
+from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command
+
+_MOST_PRINTED = 20
 
 
 def add_commands(commands: Commands) -> None:
-    lesion = command(commands, _lesion, "outline a CT lesion from a click, or classify slices")
-    lesion.add_argument(
-        "input",
-        type=Path,
-        metavar="INPUT",
-        help="a picture, a NIfTI file or a folder of DICOM slices",
-    )
-    task = lesion.add_mutually_exclusive_group(required=True)
-    task.add_argument(
+    lesion = command(commands, _lesion, "find, outline, measure and rate lung lesions in CT")
+    # Or argparse takes the point -56,-86,-117 for an option.
+    lesion._negative_number_matcher = re.compile(r"-\.?\d")
+    add = lesion.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="volumes, slices or folders of them")
+    points = {"type": _point, "action": "append", "default": []}
+    add(
         "--at",
-        type=_point,
         metavar="X,Y[,SLICE]",
-        help="column, row and slice from 0, slices by rising z",
+        help="outline here, in place of finding: the file's own indices from 0; may be repeated",
+        **points,
     )
-    task.add_argument("--model", type=Path, metavar="WORK", help="classify with this study's model")
-
+    add("--at-mm", metavar="X,Y,Z", help="the same in DICOM's patient coordinates (LPS)", **points)
+    add(
+        "--points",
+        type=Path,
+        metavar="CSV",
+        help="a table of points: file,x,y,slice, or LUNA16's seriesuid,coordX,coordY,coordZ",
+    )
+    add("--series", metavar="NUMBER_OR_UID", help="the DICOM series, where a study has several")
+    add(
+        "--model", type=Path, metavar="WORK", help="a study's models, in place of the packaged ones"
+    )
+    add(
+        "--format",
+        dest="form",
+        choices=["png", "nifti", "dicom-seg"],
+        help="of the masks; dicom-seg needs DICOM, and copies its patient and study identity",
+    )
     add_out(lesion)
     add_no_images(lesion)
+    add_scheduler(lesion)
 
 
-def _lesion(args: Namespace) -> None:
-    from lunglab.commands.lesion import classify_file, outline_file
+def _lesion(args: Namespace) -> int:
+    from lunglab.commands.lesion import lesion_files
+    from lunglab.commands.lesion_inputs import Point
+    from lunglab.commands.lesion_report import sentence, tally
+    from lunglab.ct.inference.outline import OPINION
 
-    if args.at:
-        print(outline_file(args.input, args.at, args.out, args.images))
-    else:
-        print(classify_file(args.input, args.model, args.out, args.images))
-    print(args.out.absolute() / "report.html")
+    points = [*map(Point, args.at), *(Point(values, mm=True) for values in args.at_mm)]
+    options = {
+        name: vars(args)[name] for name in ("series", "model", "form", "images", "scheduler")
+    }
+    results, notes = lesion_files(
+        args.inputs, args.out, points=points, table=args.points, **options
+    )
+
+    rows = results.asked
+    errors = [row for row in rows if row["status"] == "error"]
+    for row in errors[:_MOST_PRINTED]:
+        print(f"{row['file']}: {row['reason']}", file=sys.stderr)
+    if len({row["id"] for row in rows}) == 1:
+        told = [row for row in rows if row["status"] != "error"][:_MOST_PRINTED]
+        rated = any(row.get("malignancy") is not None for row in told)
+        notes += [*rows[0].get("notes", ()), *map(sentence, told), *[OPINION] * rated]
+    print(*notes, *[tally(rows)] * (len(rows) > 1), args.out.absolute() / "report.html", sep="\n")
+    return int(bool(errors))
 
 
-def _point(text: str) -> tuple[int, ...]:
+def _point(text: str) -> tuple[float, ...]:
     try:
-        return tuple(round(float(part)) for part in text.split(","))
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(f"{text!r} is not X,Y or X,Y,SLICE") from None
+        values = tuple(map(float, text.strip("()[] ").split(",")))
+    except ValueError:
+        values = ()
+    if len(values) not in (2, 3) or not all(map(isfinite, values)):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not two or three numbers with commas between"
+        )
+    return values

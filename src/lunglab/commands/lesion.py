@@ -1,119 +1,151 @@
-"""`lunglab lesion`: outline a lesion from a click, or classify slices."""
+"""`lunglab lesion`: find or outline each scan's lesions, and write their masks and measures."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from lunglab.commands.inputs import find_images
-from lunglab.ct.inference.outliner import outline, packaged_prior
-from lunglab.files import OutputFolder
-from lunglab.images.reading import is_dicom, read_scan
-from lunglab.images.scan import Scan
-from lunglab.images.writing import MASK_SUFFIXES, mask_bytes
-from lunglab.report.html import page, parts
-from lunglab.report.pictures import Gallery, outlined
-from lunglab.report.spreadsheet import csv_text, path_cell
-from lunglab.runtime import model_file
+from lunglab.commands.batch import Job, Outcome, Results, Row, batch_folder, run_batch
+from lunglab.commands.lesion_api import accepted
+from lunglab.commands.lesion_inputs import Point, Request, lesion_jobs
+from lunglab.commands.lesion_report import lesion_row, scan_page, write_report
+from lunglab.ct.anatomy import is_mask
+from lunglab.ct.inference.models import LesionModels
+from lunglab.ct.inference.outline import Outline
+from lunglab.ct.inference.tracer import NothingThereError
+from lunglab.ct.inference.upright import Upright
+from lunglab.files import digest
+from lunglab.images.ct import RefusedError
+from lunglab.images.writing import mask_bytes
+from lunglab.report.html import PICTURES
+from lunglab.runtime import cores
+
+NO_LESION = "no lesion"
+_MOST_LABELS = 255
+Examined = tuple[Upright | None, list[Outline | Row]]  # a refusal has a row for its outline
 
 
-def outline_file(path: Path, at: tuple[int, ...], out: Path, images: bool = True) -> str:
-    """Write the mask, its size and a page. `at` is column, row and slice. Returns a sentence."""
-    folder, scan = OutputFolder(out), read_scan(path)
-    limits = scan.pixels.shape[::-1]
-    at = at[:2] if len(limits) == 2 and at[2:] == (0,) else at
-    if len(at) != len(limits):
-        wanted = (
-            "is a volume: give --at X,Y,SLICE"
-            if len(limits) == 3
-            else "is one picture: give --at X,Y"
+def lesion_files(
+    inputs: Sequence[str | Path],
+    out: str | Path,
+    *,
+    points: Sequence[Point] = (),
+    table: Path | None = None,
+    series: str | None = None,
+    model: str | Path | None = None,
+    form: str | None = None,
+    images: bool = True,
+    scheduler: str | None = None,
+) -> tuple[Results, list[str]]:
+    """Do what `lunglab lesion` does. Returns the rows, and sentences on what was passed over.
+
+    Args:
+        inputs: files, or folders with scans anywhere below them.
+        out: the folder for `results.csv`, `scans.csv`, `report.html` and the masks.
+        points, table: where to outline, in every scan or by a table. Without, the finder looks.
+        series: the number or UID of the series to take, where a DICOM study has several.
+        model: a study's work folder, in place of the packaged models.
+        form: "png", "nifti" or "dicom-seg"; by default what suits each scan.
+        images: whether the page shows the patients.
+        scheduler: the address of a Dask cluster that shares these folders.
+    """
+    out, work = Path(out).expanduser(), Path(model).expanduser().resolve() if model else None
+    models = LesionModels.load(work)
+    if not points and not table:
+        _ = models.finder  # a study without one is refused before anything is read
+    variant = f"{work.name} {digest(bytes(work))[:6]}" if work else ""
+    jobs, notes = lesion_jobs(inputs, points, table, series, variant, {"model": models.name})
+    worker = _Worker(work, form, threads=cores() if len(jobs) == 1 else 1)
+    if len(jobs) == 1 and not scheduler and (points or not (out / "results.csv").exists()):
+        worker = worker.checked(jobs[0])
+
+    with batch_folder(out, "lesion", images) as folder:
+        extras, recipe = {PICTURES} if images else set(), (models.name, form)
+        results = run_batch(
+            jobs,
+            worker,
+            recipe,
+            folder,
+            extras=extras,
+            unit="scans",
+            workers=4,
+            scheduler=scheduler,
         )
-        raise ValueError(f"{path.name} {wanted}.")
-    if not all(0 <= index < limit for index, limit in zip(at, limits, strict=True)):
-        raise ValueError(f"The point {at} is outside the image, whose size is {limits}.")
-    found = outline(packaged_prior(), scan.pixels, at[::-1], scan.spacing, axis=scan.slice_axis)
-    content, suffix = mask_bytes(found.mask, scan)
-    mask_name = f"mask{suffix}"
-    folder.require_free(mask_name, "results.csv", "report.html")
-
-    extent, power = ("volume", 3) if len(limits) == 3 else ("area", 2)
-    if scan.spacing:
-        sizes = {"diameter_mm": found.diameter, f"{extent}_mm{power}": found.size}
-        text = f"Diameter {found.diameter:.1f} mm, {extent} {found.size:.0f} mm{'²³'[power - 2]}."
-    else:
-        sizes = {"diameter_pixels": found.diameter, f"{extent}_pixels": found.size}
-        text = (
-            f"Diameter {found.diameter:.1f} and {extent} {found.size:.0f}, in pixels: no spacing."
-        )
-    body = [parts.heading(f"Lesion in {path.absolute().name}", 1), parts.finding(text)]
-    if images:
-        plane, mask = (
-            array[at[2]] if len(at) == 3 else array for array in (scan.pixels, found.mask)
-        )
-        body.append(
-            Gallery(
-                [(outlined(plane, mask, side=512), "")], f"The outline, from the click at {at}."
-            )._repr_html_()
-        )
-        body.append(found._repr_html_())
-
-    for other in set(MASK_SUFFIXES.values()) - {suffix}:
-        folder.remove(f"mask{other}")
-    folder.write(mask_name, content)
-    row = [path_cell(path.absolute().name), *(round(size, 2) for size in sizes.values()), mask_name]
-    folder.write("results.csv", csv_text(["file", *sizes, "mask"], [row]))
-    folder.write("report.html", page("Lesion", "\n".join(body)))
-    return text
+        write_report(results.rows, notes, folder)
+    return results, notes
 
 
-def classify_file(path: Path, work: Path, out: Path, images: bool = True) -> str:
-    """Write each slice's probability of a lesion and of malignancy. Returns a sentence."""
-    from lunglab.ct.slices import as_shown
-    from lunglab.ct.training.classifier import FILE, SliceModel
+@dataclass(frozen=True)
+class _Worker:
+    """Does one scan's job. It holds no model, so that it travels to a cluster's workers."""
 
-    folder, model = OutputFolder(out), SliceModel.from_bytes(model_file(work, FILE).read_bytes())
-    folder.require_free("results.csv", "report.html")
-    slices = [(name, number, as_shown(plane)) for name, number, plane in _slices(path)]
-    lesion, malignant = model(np.stack([image for *_, image in slices])).values()
-    header = ["file", "slice", "lesion", "malignant"]
-    rows: list[list] = [
-        [name, number, *probabilities]
-        for (name, number, _), *probabilities in zip(slices, lesion, malignant, strict=True)
-    ]
-    folder.write(
-        "results.csv", csv_text(header, ([path_cell(name), *rest] for name, *rest in rows))
-    )
+    work: Path | None
+    form: str | None
+    threads: int
+    done: Examined | None = None
 
-    lesions, cancers = (lesion >= 0.5).sum(), (malignant >= 0.5).sum()
-    text = f"Of {len(rows)} slices, {lesions} are classed as lesion and {cancers} as malignant."
-    cells = [[name, str(number), f"{a:.3f}", f"{b:.3f}"] for name, number, a, b in rows]
-    body = [parts.heading("CT slices", 1), parts.finding(text)]
-    if images:
-        tiles = [
-            (outlined(slices[i][2]), f"{cells[i][0]} {cells[i][1]}: {cells[i][3]}")
-            for i in np.argsort(-malignant)[:24]
-        ]
-        body.append(Gallery(tiles, "The slices most likely to be malignant.")._repr_html_())
-    body.append(
-        parts.table(header, cells, "Probabilities. They hold only for scans like the study's own.")
-    )
-    folder.write("report.html", page("CT slices", "\n".join(body)))
-    return text
+    def checked(self, job: Job) -> "_Worker":
+        """Do a lone job ahead, so that a mistyped point is an error that leaves nothing behind."""
+        scan, found = self._examined(job.details)
+        if scan and found and not any(isinstance(one, Outline) for one in found):
+            raise ValueError(" ".join(one["reason"] for one in found if isinstance(one, dict)))
+        if scan and self.form:  # as is a format that cannot hold this scan's mask
+            mask_bytes(np.ones(scan.scan.pixels.shape, bool), scan.scan, self.form)
+        return replace(self, done=(scan, found))
+
+    def __call__(self, job: Job) -> Outcome:
+        scan, found = self.done or self._examined(job.details)
+        outlines = [one for one in found if isinstance(one, Outline)]
+        failures = [one for one in found if isinstance(one, dict)]
+        if scan is None:
+            return Outcome(failures)
+        labels = np.zeros(scan.scan.pixels.shape, np.uint8)
+        numbers = _paint(outlines, labels)
+        mask = labels.view(bool) if max(numbers, default=0) < 2 else labels
+        files: dict[str, bytes] = {}
+        shared: Row = {"notes": list(scan.scan.notes)}
+        if outlines or self.form != "dicom-seg":  # which cannot be empty
+            content, suffix = mask_bytes(mask, scan.scan, self.form)
+            shared["mask"] = name = f"mask{suffix}" if job.alone else f"masks/{job.name}{suffix}"
+            files[name] = content
+        rows = [lesion_row(*pair, scan.scan) for pair in zip(outlines, numbers, strict=True)]
+        if PICTURES in job.extras:
+            whole = None if job.details.points else labels
+            files[f"{PICTURES}/{job.name}.html"] = scan_page(job, outlines, rows, scan, whole)
+        return Outcome([row | shared for row in rows + failures or [{"status": NO_LESION}]], files)
+
+    def _examined(self, request: Request) -> Examined:
+        models = LesionModels.load(self.work, self.threads)
+        try:
+            scan = accepted(request.source.read(), models)
+            if not request.points and is_mask(scan.volume):
+                raise RefusedError("It holds so few values that it must be a mask, not a CT scan.")
+        except RefusedError as error:
+            return None, [{"status": "refused", "reason": str(error)}]
+        if not request.points:
+            return scan, [*models.find(scan)]
+        if len(request.points) > _MOST_LABELS:
+            raise ValueError(
+                f"A scan's mask holds {_MOST_LABELS} lesions at most: give fewer points."
+            )
+        return scan, [_at(point, scan, models) for point in request.points]
 
 
-def _slices(path: Path) -> Iterator[tuple[str, int, np.ndarray]]:
-    files = find_images([path])
-    if path.is_dir() and all(map(is_dicom, files.values())):
-        files = {path.absolute().name: path}
-    for name, file in files.items():
-        for number, plane in enumerate(_front_up(read_scan(file))):
-            yield name, number, plane
+def _at(point: Point, scan: Upright, models: LesionModels) -> Outline | Row:
+    try:
+        return models.outline(scan, point.index_in(scan.scan))
+    except NothingThereError as error:
+        return {"status": "refused", "reason": f"{point}: {error}"}
+    except ValueError as error:
+        return {"status": "error", "reason": str(error)}
 
 
-def _front_up(scan: Scan) -> np.ndarray:
-    """Slices as radiologists view them, which is how the classifier learned them."""
-    volume = np.array(scan.pixels, ndmin=3, copy=None)
-    if scan.affine is None or scan.pixels.ndim == 2:
-        return volume
-    columns, rows = np.where(scan.affine.diagonal()[:2] > 0, -1, 1)
-    return volume[:, ::rows, ::columns]
+def _paint(outlines: list[Outline], labels: np.ndarray) -> list[int]:
+    """Number the lesions from 1 in `labels`. Two points in one lesion share its number."""
+    numbers: list[int] = []
+    for outline in outlines:
+        if not (number := int(labels[outline.point])):
+            outline.paint(labels, number := max(numbers, default=0) + 1)
+        numbers.append(number)
+    return numbers

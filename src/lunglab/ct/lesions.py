@@ -8,7 +8,6 @@ import pandas as pd
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.splits import hold_out
 from lunglab.images.masks import deepest
-from lunglab.images.reading import read_scan
 from lunglab.store import storable
 
 SMALLEST = 20  # pixels of a mask that is scored
@@ -19,7 +18,7 @@ _MARGIN = 96  # pixels kept around a lesion: more than any window reaches past i
 @storable
 @dataclass(frozen=True)
 class Lesions:
-    table: pd.DataFrame  # dataset, id, patient, texture, area, pixel_mm, held_out
+    table: pd.DataFrame  # dataset, id, patient, texture, area, pixel_mm, slice_mm, held_out
     volumes: list[np.ndarray]  # (slice, row, column); a picture is one slice
     masks: list[np.ndarray]
 
@@ -54,13 +53,12 @@ def gather_lesions(datasets: list[Dataset], test_share: float) -> Lesions:
             mask = np.array(dataset.mask(index), ndmin=3)
             if (area := int(mask.sum((1, 2)).max())) < SMALLEST:
                 continue
-            scan = read_scan(dataset.cases.image[index])
+            scan = dataset.scan(index)
+            slice_mm, _, pixel_mm = (np.nan, np.nan, np.nan, *(scan.spacing or ()))[-3:]
             near = tuple(
                 slice(max(0, a.min() - _MARGIN), a.max() + _MARGIN) for a in mask.nonzero()
             )
-            rows.append(
-                row | {"area": area, "pixel_mm": scan.spacing[-1] if scan.spacing else np.nan}
-            )
+            rows.append(row | {"area": area, "pixel_mm": pixel_mm, "slice_mm": slice_mm})
             volumes.append(np.array(scan.pixels, ndmin=3, copy=None)[near].copy())
             masks.append(mask[near].copy())
     if not rows:

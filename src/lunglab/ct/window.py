@@ -1,13 +1,16 @@
-"""A small window around a click, and what the lesion prior is shown of it."""
+"""Windows cut from a slice, and what each of our networks is shown of them."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from lunglab.images.geometry import resize
 
 SIDE = 64
 CHANNELS = 5
+FINDER_MM, FINDER_STRIDE = 1.0, 2  # its pixel, and how many of them make a pixel of its heat map
+RATER_MM, RATER_SIDE = 0.8, 48
 _OFFSETS = np.arange(SIDE, dtype=np.float32) - SIDE // 2
 _CLICK = np.exp(-(_OFFSETS[:, None] ** 2 + _OFFSETS**2) / (2 * 4**2))
 MIDDLE = np.s_[SIDE // 2 - 3 : SIDE // 2 + 4, SIDE // 2 - 3 : SIDE // 2 + 4]
@@ -76,3 +79,32 @@ def prior_input(
     else:
         planes[3], planes[4] = scaled(neighbour[0], lesion), neighbour[1]
     return planes
+
+
+def finder_input(planes: np.ndarray) -> np.ndarray:
+    """Slices in HU at `FINDER_MM` a pixel, (count, row, column), as the finder's one channel."""
+    return ((np.clip(planes, -1000, 400) + 400) / 500).astype(np.float32)[:, None]
+
+
+def rater_input(patches: np.ndarray) -> np.ndarray:
+    """Patches in HU, (count, row, column), in a lung, a soft-tissue and a bone window."""
+    windows = np.array([[-1000, 200], [-200, 250], [100, 1000]], np.float32)
+    low, high = windows.T[..., None, None]
+    return (2 * np.clip((patches[:, None] - low) / (high - low), 0, 1) - 1).astype(np.float32)
+
+
+def resampled(plane: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int) -> np.ndarray:
+    """A square patch whose middle pixel is `centre` (row, column), as float32.
+
+    The columns of the 2 x 2 `axes` are the steps in the plane that go one pixel down and one
+    pixel across the patch. Past the plane's edge, the edge repeats.
+    """
+    reach = np.abs(axes).sum(1) * side / 2 + 3
+    start = np.clip(centre - reach, 0, np.subtract(plane.shape, 1)).astype(int)
+    stop = np.maximum(centre + reach, start + 1).astype(int)
+    near = plane[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
+    if (step := np.linalg.norm(axes, axis=1).min()) > 1.5:
+        near = cv2.GaussianBlur(near, (0, 0), 0.35 * step)
+    matrix = np.column_stack([axes[::-1, ::-1], (centre - start - axes.sum(1) * (side // 2))[::-1]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(near, matrix, (side, side), None, flags, cv2.BORDER_REPLICATE)

@@ -1,124 +1,248 @@
-"""Tracing a lesion: a learned prior drives a level set, on one slice and from slice to slice."""
+"""Tracing a lesion from a point: on its slice, and then from slice to slice."""
 
-from itertools import islice
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from lunglab.ct import level_set
 from lunglab.ct.window import MIDDLE, SIDE, Window, levels, prior_input
 from lunglab.images.geometry import resize
-from lunglab.images.masks import components, deepest, fill_holes
+from lunglab.images.masks import components, deepest, depth, fill_holes
 from lunglab.runtime import Session
 
 _ZOOMS = (1, 2, 4)  # the window doubles until the lesion fits, up to about 200 pixels across
-_FITS = 44  # pixels of the prior's 64
+_FITS = 44  # pixels of the network's 64
 _FAINTEST = -2.5  # the logit under which there is nothing at the click
-_CLICK_BONUS = 1.0  # on the logits; the best on development patients kept from training
-_FORCES = level_set.Forces(step=0.5, regularity=0.02, length=0.3)
+_CLICK_BONUS = 0.5  # on the logits
+_END_PENALTY = 0.5  # on those of further slices, where outlines tend to run on
+_CENTRAL = 0.5  # of a section's greatest depth
+_SHRINKS = 0.85  # a new start that keeps less of the area has settled on a part of the lesion
+_REACH = 0.8  # of its width, each way: lesions are not much longer than wide
+_OVERLAP = 0.6  # with the first section, below which the outline has wandered off
 
 
 class NothingThereError(ValueError):
     """The point lies in no lesion."""
 
 
-Found = tuple[Window, np.ndarray]  # a window, and the lesion's mask within it
+@dataclass(frozen=True)
+class Section:
+    """A lesion on one slice: a window, and the mask within it."""
+
+    window: Window
+    mask: np.ndarray
+    logit: float  # that it is a lesion; infinite from a network that cannot say
+    goes_on: bool = False  # past the last slice that may be followed
+
+    @cached_property
+    def middle(self) -> tuple[int, int]:
+        row, column = (self.window.corner + deepest(self.mask)).tolist()
+        return row, column
+
+    @cached_property
+    def area(self) -> int:
+        return int(self.mask.sum())
+
+    @cached_property
+    def extent(self) -> float:
+        """Its longer side, in the network's pixels."""
+        *_, width, height = cv2.boundingRect(self.mask.view(np.uint8))
+        return SIDE * max(height / self.mask.shape[0], width / self.mask.shape[1])
+
+    def is_centred(self) -> bool:
+        """Whether the window's centre lies deep within it."""
+        inward = depth(self.mask)
+        return bool(inward[*np.floor_divide(inward.shape, 2)] >= _CENTRAL * inward.max())
+
+    def within(self, window: Window) -> np.ndarray:
+        """Its mask in another window of the same size, as 0 and 1."""
+        moved = replace(window, centre=tuple(window.centre - self.window.corner + 1))
+        return moved.cut(np.pad(self.mask, 1))
+
+    def is_near(self, point: tuple[int, ...]) -> bool:
+        reach = max(self.window.shape) // SIDE * 3
+        row, column = np.maximum(point - self.window.corner - reach, 0)
+        return bool(self.mask[row : row + 2 * reach + 1, column : column + 2 * reach + 1].any())
+
+
+@dataclass(frozen=True)
+class Region:
+    """A lesion's voxels, as a mask of the box in the volume that starts at `corner`."""
+
+    corner: np.ndarray
+    mask: np.ndarray
+    logit: float
+    whole: bool  # False if it outgrew the largest window
+    ends: bool  # False if it went on from slice to slice for too long
+
+    @property
+    def box(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.corner, self.corner + self.mask.shape))
+
+    @cached_property
+    def widest(self) -> int:
+        """Its largest slice, counted within the box."""
+        return int(self.mask.sum((1, 2)).argmax())
+
+    @cached_property
+    def middle(self) -> tuple[int, ...]:
+        """The deepest voxel of its largest slice, in the volume."""
+        return tuple(
+            (np.add(self.corner, (self.widest, *deepest(self.mask[self.widest])))).tolist()
+        )
+
+    def holds(self, index: tuple[int, ...]) -> bool:
+        within = index - self.corner
+        return bool(((within >= 0) & (within < self.mask.shape)).all() and self.mask[*within])
 
 
 class Tracer:
-    """Outlines slices whose pixels have these `sizes`, with so many level-set `steps`."""
+    """Outlines lesions in a volume (slice, row, column) whose voxels have these `sizes`.
 
-    def __init__(self, prior: Session, sizes: list[float], steps: int) -> None:
-        self.prior, self.steps = prior, steps
-        self.shape = np.multiply(SIDE, np.divide(max(sizes), sizes))  # square in millimetres
+    It starts again from the middle of what it found, up to `restarts` times, so that it matters
+    little where one clicked. With `sure`, even the faintest thing at the point is outlined.
+    """
 
-    def from_click(self, plane: np.ndarray, point: tuple[int, int]) -> Found:
-        found = None
-        for zoom in _ZOOMS:
-            height, width = (2 * np.rint(self.shape * zoom / 2)).astype(int).tolist()
-            found = self._centred(plane, Window(point, (height, width))) or found
-            if found and _extent(found[1]) <= _FITS / SIDE:
-                break
-        if found is None:
+    def __init__(
+        self,
+        network: Session,
+        volume: np.ndarray,
+        sizes: np.ndarray,
+        *,
+        restarts: int = 3,
+        sure: bool = False,
+    ) -> None:
+        self.network, self.volume, self.sizes = network, volume, sizes
+        self.restarts, self.sure = restarts, sure
+
+    def trace(self, index: tuple[int, ...], across: float = 0) -> Region:
+        """The lesion at `volume[index]`, which is known to be at least `across` pixels wide."""
+        zooms = [zoom for zoom in _ZOOMS if across <= _FITS * zoom] or list(_ZOOMS[-1:])
+        section = self._from_click(index, zooms)
+        if section is None:
             raise NothingThereError(
                 "There is no lesion at the point: nothing stands out from its surroundings there."
             )
-        return found
-
-    def follow(
-        self, volume: np.ndarray, start: int, found: Found, direction: int, reach: int
-    ) -> dict[int, Found]:
-        """Carry the outline from slice to slice until the lesion ends."""
-        window, mask = found
-        grey, peak, trail = levels(window.for_prior(volume[start])), mask.sum(), {}
-        for index in range(start + direction, start + direction * (reach + 1), direction):
-            if not 0 <= index < len(volume):
+        sections, tried = self._followed(index[0], section), {index[0]}
+        for _ in range(self.restarts):
+            areas = [one.area**2 for one in sections.values()]
+            middle = round(np.average(list(sections), weights=areas))
+            if middle in tried:
                 break
-            moved = _centred_on(window, mask)
-            within = Window(tuple(moved.centre - window.corner), window.shape)
-            before = within.cut(np.pad(mask, (0, 1)))
-            neighbour = moved.for_prior(volume[index - direction]), resize(before, (SIDE, SIDE))
-            logits = self._logits(prior_input(moved.for_prior(volume[index]), grey, neighbour))
-            new = self._contour(logits, moved, volume.shape[1:], neighbour[1] > 0.5)
-            # An outline that swells again after tapering has met a vessel or the wall.
-            if not new.any() or (mask.sum() < 0.5 * peak and new.sum() > 1.3 * mask.sum()):
+            tried.add(middle)
+            again = self._from_click((middle, *sections[middle].middle), zooms)
+            others = self._followed(middle, again) if again else {}
+            if again is None or min(abs(number - index[0]) for number in others) > 1:
                 break
-            window, mask, peak = moved, new, max(peak, new.sum())
-            trail[index] = window, mask
-        return trail
+            section, sections = again, others
+        return _joined(sections, section.logit)
 
-    def _centred(self, plane: np.ndarray, window: Window) -> Found | None:
-        """Outline again from the lesion's middle, so that it matters little where one clicked."""
-        found = self._at(plane, window)
-        if found:
-            moved = _centred_on(*found)
-            if np.hypot(*np.subtract(moved.centre, window.centre)) > 1.5:
-                return self._at(plane, moved) or found
-        return found
+    def _from_click(self, index: tuple[int, ...], zooms: list[int]) -> Section | None:
+        """In the smallest window that holds a lesion whole, or else the most convincing one."""
+        plane, found = self.volume[index[0]], []
+        square = SIDE * self.sizes[1:].max() / self.sizes[1:]  # in millimetres
+        for zoom in zooms:
+            height, width = (2 * np.rint(square * zoom / 2)).astype(int).tolist()
+            if section := self._centred(plane, Window((index[1], index[2]), (height, width))):
+                found.append(section)
+                if section.extent <= _FITS and section.logit > 0:
+                    break
+        fitting = [section for section in found if section.extent <= _FITS or section is found[-1]]
+        return max(fitting, key=lambda section: section.logit, default=None)
 
-    def _at(self, plane: np.ndarray, window: Window) -> Found | None:
+    def _centred(self, plane: np.ndarray, window: Window) -> Section | None:
+        section, tried = self._at(plane, window), [window.centre]
+        if section and len(self.volume) == 1 and section.is_centred():
+            return section  # where an edge is hidden, the click is the best evidence of it
+        while section and len(tried) <= self.restarts and section.middle not in tried:
+            tried.append(section.middle)
+            again = self._at(plane, replace(window, centre=section.middle))
+            if not (again and again.is_near(window.centre)):
+                break
+            if again.area < _SHRINKS * section.area:
+                break
+            section = again
+        return section
+
+    def _at(self, plane: np.ndarray, window: Window) -> Section | None:
         patch = window.for_prior(plane)
         grey = levels(patch)
-        logits = self._logits(prior_input(patch, grey))
+        logits, logit = self._predict(prior_input(patch, grey))
         peak = logits[MIDDLE].max()
-        if grey[0] == grey[2] or peak < _FAINTEST:
+        if not self.sure and (grey[0] == grey[2] or peak < _FAINTEST):
             return None
         seed = np.zeros(logits.shape, bool)
         seed[MIDDLE] = True
         # The click is evidence too, and a doubtful lesion gets the most benefit of it.
-        mask = self._contour(logits + max(_CLICK_BONUS, 1.5 - peak), window, plane.shape, seed)
-        return (window, mask) if mask.any() else None
+        mask = self._object(logits + max(_CLICK_BONUS, 1.5 - peak), window, seed)
+        mask[window.shape[0] // 2, window.shape[1] // 2] |= self.sure and not mask.any()
+        return Section(window, mask, logit) if mask.any() else None
 
-    def _logits(self, planes: np.ndarray) -> np.ndarray:
-        return self.prior(planes[None])[0][0, 0]
+    def _followed(self, start: int, first: Section) -> dict[int, Section]:
+        """Carry the outline from slice to slice, both ways, until the lesion ends."""
+        volume, sections = self.volume, {start: first}
+        if len(volume) == 1:
+            return sections
+        grey = levels(first.window.for_prior(volume[start]))
+        across = first.extent / SIDE * first.window.shape[0] * self.sizes[1]
+        reach = int((_REACH * across + 5) / self.sizes[0]) + 1
+        for step in -1, 1:
+            last, peak = first, first.area
+            for number in range(start + step, start + step * (reach + 1), step):
+                if not 0 <= number < len(volume):
+                    break
+                section = self._next(last, volume[number - step], volume[number], grey)
+                # An outline that swells again after tapering has met a vessel or the wall.
+                swells = last.area < 0.5 * peak and section.area > 1.3 * last.area
+                shared = first.within(section.window)[section.mask].sum()
+                if swells or shared <= _OVERLAP * min(section.area, first.area):
+                    break
+                sections[number], last, peak = section, section, max(peak, section.area)
+            else:
+                sections[number] = replace(last, goes_on=last.area > 0.3 * peak)
+        return sections
 
-    def _contour(
-        self, logits: np.ndarray, window: Window, limits: tuple[int, ...], seed: np.ndarray
-    ) -> np.ndarray:
+    def _next(
+        self, last: Section, before: np.ndarray, plane: np.ndarray, grey: tuple[float, float, float]
+    ) -> Section:
+        """The section on `plane`, prompted by the `last` one, which is on the slice `before`."""
+        window = replace(last.window, centre=last.middle)
+        outline = resize(last.within(window), (SIDE, SIDE))
+        prompt = window.for_prior(before), outline
+        logits, _ = self._predict(prior_input(window.for_prior(plane), grey, prompt))
+        return Section(
+            window, self._object(logits - _END_PENALTY, window, outline > 0.5), last.logit
+        )
+
+    def _predict(self, planes: np.ndarray) -> tuple[np.ndarray, float]:
+        logits, *judged = self.network(planes[None])
+        return logits[0, 0], float(judged[0][0]) if judged else np.inf
+
+    def _object(self, logits: np.ndarray, window: Window, seed: np.ndarray) -> np.ndarray:
         """The object that overlaps the seed most, at the window's size and within the slice."""
-        surface = np.clip(logits, -3, 3)
-        if self.steps:
-            membership = 0.5 + 0.5 * np.tanh(logits / 2)
-            surfaces = level_set.evolve(surface, membership, np.ones_like(surface), _FORCES)
-            surface = next(islice(surfaces, self.steps - 1, None))
-        labels, _ = components(surface > 0)
+        labels, _ = components(logits > 0)
         votes = np.bincount(labels[seed & (labels > 0)], minlength=1)
         mask = np.zeros(window.shape, bool)
         if votes.any():
             chosen = fill_holes(labels == votes.argmax())
             if window.shape != chosen.shape:
-                signed = np.where(chosen, abs(surface), -abs(surface))
-                chosen = cv2.resize(signed, window.shape[::-1]) > 0
-            _, inside = window.overlap(limits)
+                margin = np.minimum(abs(logits), 3)
+                chosen = cv2.resize(np.where(chosen, margin, -margin), window.shape[::-1]) > 0
+            _, inside = window.overlap(self.volume.shape[1:])
             mask[inside] = chosen[inside]
         return mask
 
 
-def _centred_on(window: Window, mask: np.ndarray) -> Window:
-    row, column = (window.corner + deepest(mask)).tolist()
-    return Window((row, column), window.shape)
-
-
-def _extent(mask: np.ndarray) -> float:
-    *_, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return max(height / mask.shape[0], width / mask.shape[1])
+def _joined(sections: dict[int, Section], logit: float) -> Region:
+    voxels = np.concatenate(
+        [
+            np.add(np.argwhere(section.mask[None]), (number, *section.window.corner))
+            for number, section in sections.items()
+        ]
+    )
+    corner = voxels.min(0)
+    mask = np.zeros(voxels.max(0) - corner + 1, bool)
+    mask[*(voxels - corner).T] = True
+    whole = max(one.extent for one in sections.values()) < SIDE - 2
+    return Region(corner, mask, logit, whole, not any(one.goes_on for one in sections.values()))

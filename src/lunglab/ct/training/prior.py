@@ -1,6 +1,5 @@
-"""The lesion prior: a small U-Net that says which pixels of a window belong to the lesion."""
+"""The outliner's network: which pixels of a window are the lesion, and whether it is one."""
 
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,67 +7,50 @@ import torch
 from torch import Tensor, nn
 
 from lunglab import training
-from lunglab.ct.lesions import Lesions
-from lunglab.ct.training.prior_examples import example
+from lunglab.ct.training.cases import Marked
+from lunglab.ct.training.networks import UNet, fit_examples
+from lunglab.ct.training.prior_examples import PriorExamples
 from lunglab.ct.window import CHANNELS, SIDE
 from lunglab.schedule import Schedule, Trained
 from lunglab.training import convolution
-
-EPOCH = 1024  # examples; patients are drawn evenly, however many slices they have
 
 
 class Prior(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        widths = [width, 2 * width, 2 * width, 4 * width, 4 * width]
-        self.first = convolution(CHANNELS, width)
-        steps = list(pairwise(widths))
-        self.down = nn.ModuleList(
-            nn.Sequential(convolution(fine, coarse, stride=2), convolution(coarse, coarse))
-            for fine, coarse in steps
-        )
-        self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in steps[::-1])
-        self.up = nn.ModuleList(convolution(fine, fine) for fine, _ in steps[::-1])
+        widths = [share * width for share in (1, 2, 3, 4, 6)]
+        self.body = UNet(convolution(CHANNELS, width), widths)
         self.last = nn.Conv2d(width, 1, 1)
+        self.judge = nn.Sequential(nn.Linear(sum(widths), 64), nn.ReLU(), nn.Linear(64, 1))
 
-    def forward(self, planes: Tensor) -> Tensor:
-        skips = [self.first(planes)]
-        for block in self.down:
-            skips.append(block(skips[-1]))
-        features = skips.pop()
-        for narrow, block in zip(self.narrow, self.up, strict=True):
-            features = block(
-                nn.functional.interpolate(narrow(features), scale_factor=2) + skips.pop()
-            )
-        return 2 * self.last(features)
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the mask, and the logit that the middle of the window is on a lesion."""
+        levels = self.body(planes)
+        middles = [level[..., level.shape[2] // 2, level.shape[3] // 2] for level in levels]
+        return 2 * self.last(levels[-1]), self.judge(torch.cat(middles, 1))[:, 0]
+
+
+def prior_loss(outputs: tuple[Tensor, Tensor], masks: Tensor, labels: Tensor) -> Tensor:
+    """`labels` holds, per example: has it a mask, is it a click, and is that on a lesion."""
+    logits, score = (output.float() for output in outputs)
+    outlined, clicked, lesion = labels.unbind(1)
+    entropy = nn.functional.binary_cross_entropy_with_logits
+    pixels = entropy(logits, masks, reduction="none").mean((1, 2, 3))
+    overlap = training.soft_iou(logits.sigmoid(), masks)[:, 0]
+    doubt = entropy(score, lesion, reduction="none")
+    return (outlined * (3 * pixels + 1 - overlap) + 0.3 * clicked * doubt).mean()
 
 
 def train_prior(
-    lesions: Lesions, width: int, schedule: Schedule, seed: int, checkpoint: Path | None = None
+    cases: Marked, width: int, schedule: Schedule, seed: int, checkpoint: Path | None = None
 ) -> Trained:
+    """Train the outliner's network. `width` is the number of channels at its finest level."""
     torch.manual_seed(seed)
-    network, table = Prior(width), lesions.table
-    odds = 1 / table.groupby("patient").id.transform("size")
-    odds /= odds.groupby(table.dataset).transform("sum")  # and the sets evenly too
-
-    def batch_loss(batch: training.Batch) -> Tensor:
-        drawn = batch.rng.choice(len(table), len(batch.indices), p=odds / odds.sum())
-        examples = [example(lesions.volumes[i], lesions.masks[i], batch.rng) for i in drawn]
-        planes, targets = (training.to_tensor(np.stack(x)) for x in zip(*examples, strict=True))
-        return training.mask_loss(network(planes), targets, pixel_weight=3)
-
-    return training.fit(
-        network,
-        batch_loss,
-        EPOCH,
-        dict,
-        schedule,
-        seed=seed,
-        label="lesion prior",
-        checkpoint=checkpoint,
-    )
+    network, examples = Prior(width), PriorExamples(cases)
+    return fit_examples(network, examples, prior_loss, schedule, seed, "outliner", checkpoint)
 
 
-def export_prior(width: int, weights: bytes) -> bytes:
-    example_input = np.zeros((1, CHANNELS, SIDE, SIDE), np.float32)
-    return training.export(training.restore(Prior(width), weights), example_input)
+def export_prior(width: int, weights: bytes, **metadata: str) -> bytes:
+    """The outliner's network as an ONNX model for one window."""
+    example = np.zeros((1, CHANNELS, SIDE, SIDE), np.float32)
+    return training.export(training.restore(Prior(width), weights), example, **metadata)

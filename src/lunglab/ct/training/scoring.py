@@ -1,48 +1,126 @@
-"""Scoring our outliner on test patients."""
+"""Scoring our outliner and rater, through the code that the tools run."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lunglab.ct.inference import outliner
+from lunglab.ct.anatomy import LUNG_LIMIT
+from lunglab.ct.inference.models import LesionModels
+from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.tracer import NothingThereError
-from lunglab.ct.lesions import Lesions
+from lunglab.ct.inference.upright import Upright
+from lunglab.ct.lesions import SMALLEST, Lesions
 from lunglab.ct.scoring import Outliner, score_outlines
+from lunglab.ct.training import augment
+from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
+from lunglab.ct.training.prior_examples import other_point
+from lunglab.ct.training.rater import Rated
+from lunglab.images.masks import deepest, grow
+from lunglab.images.scan import Scan
 from lunglab.metrics import dice
-from lunglab.runtime import Session
+from lunglab.progress import progress
+
+Files = dict[str, bytes]  # ONNX models by file name, as `LesionModels` takes them
+_CASE = ["dataset", "id", "patient"]
+_CLICKS = 5  # in each lesion, for its steadiness
 
 
-def outliners(prior: bytes) -> dict[str, Outliner]:
-    """The prior alone, and with the level set."""
-    session = Session(prior)
-    return {"prior": partial(_learned, session, steps=0), "improved": partial(_learned, session)}
+def outliners(files: Files) -> dict[str, Outliner]:
+    """The network's first answer (`prior`), and its answer once centred on that (`improved`)."""
+    models = LesionModels(files)
+    return {"prior": partial(_mask, models, restarts=0), "improved": partial(_mask, models)}
 
 
-def score_learned(lesions: Lesions, prior: bytes) -> pd.DataFrame:
-    return score_outlines(lesions, outliners(prior))
+def score_learned(lesions: Lesions, files: Files) -> pd.DataFrame:
+    """A row for each lesion and each of `outliners`, on the lesion's largest slice."""
+    return score_outlines(lesions, outliners(files))
 
 
-def score_stability(lesions: Lesions, prior: bytes, seed: int) -> pd.DataFrame:
-    """Ours again: in 3-D where the case is a volume, and from a click up to three pixels off."""
-    session, rng, rows = Session(prior), np.random.default_rng(seed), []
-    for index, case in enumerate(lesions.table[["dataset", "id", "patient"]].to_dict("records")):
-        plane, reference, click = lesions.case(index)
-        inside = np.argwhere(reference)
-        moved = rng.choice(inside[np.linalg.norm(inside - click, axis=1) <= 3])
-        case["dice_moved_click"] = dice(*(_learned(session, plane, at) for at in (click, moved)))
-        if len(volume := lesions.volumes[index]) > 1:
-            mask = _learned(session, volume, (lesions.largest_slice(index), *click), axis=0)
-            case["dice_3d"] = dice(mask, lesions.masks[index])
-        rows.append(case)
-    return pd.DataFrame(rows)
+def score_stability(lesions: Lesions, files: Files, seed: int) -> pd.DataFrame:
+    """A row for each lesion that is a volume with a spacing, and for each of `outliners`.
+
+    `dice_3d` is from the usual click. `diameter_spread_mm` is the largest diameter less the
+    smallest, over that click and four more on voxels drawn from anywhere in the reference mask.
+    """
+    models, rng, rows = LesionModels(files), np.random.default_rng(seed), []
+    for index, case in enumerate(progress(lesions.table.to_dict("records"), "clicking again")):
+        volume, reference = lesions.volumes[index], lesions.masks[index]
+        if not case["slice_mm"] > 0:
+            continue
+        scan = Scan(volume, (case["slice_mm"], case["pixel_mm"], case["pixel_mm"]), axes="HPL")
+        usual = lesions.largest_slice(index), *lesions.case(index)[2]
+        clicks = [usual, *rng.choice(np.argwhere(reference), _CLICKS - 1)]
+        for method, restarts in {"prior": 0, "improved": 3}.items():
+            found = [outline_or_none(models, scan, click, restarts) for click in clicks]
+            figures = {
+                "method": method,
+                "dice_3d": dice(found[0].mask, reference) if found[0] else 0,
+                "diameter_spread_mm": np.ptp([one.diameter for one in found if one] or [np.nan]),
+            }
+            rows.append({name: case[name] for name in _CASE} | figures)
+    return pd.DataFrame(rows, columns=[*_CASE, "method", "dice_3d", "diameter_spread_mm"])
 
 
-def _learned(
-    prior: Session, array: np.ndarray, click: tuple[int, ...], **options: Any
-) -> np.ndarray:
+def score_clicks(cases: Marked, files: Files, seed: int) -> pd.DataFrame:
+    """A row for each click: what it was `on`, and 1 or 0 for whether it was accepted.
+
+    That stands in `clicks_accepted` for a click on a lesion, and in `others_accepted` otherwise.
+
+    Each case's slice with the most lesion gets a click on that, and a whole slice gets one each
+    on air, on the body outside the lungs (wall, heart or abdomen) and on a vessel in the lung.
+    """
+    models, rng, rows = LesionModels(files), np.random.default_rng(seed), []
+    for index, case in enumerate(progress(cases.table.to_dict("records"), "clicking")):
+        number = (cases.labels[index] == LESION).sum((1, 2)).argmax()
+        plane, labels = cases.volumes[index][number], cases.labels[index][number]
+        clicks: dict = {}
+        if (labels == LESION).sum() >= (SMALLEST if case["outlined"] else 1):
+            clicks["lesion"] = deepest(labels == LESION)
+        if case["whole"]:
+            clear = np.where(grow(labels >= IGNORE, 3), IGNORE, labels)
+            clicks["air"] = augment.random_pixel((clear <= LUNG) & (plane < LUNG_LIMIT - 300), rng)
+            clicks |= {kind: other_point(plane, clear, kind, rng) for kind in ("body", "vessel")}
+        for on, click in clicks.items():
+            found = outline_or_none(models, Scan(plane, (case["pixel_mm"],) * 2), click)
+            verdict = {
+                "on": on,
+                "score": found.score if found else 0.0,
+                "clicks_accepted" if on == "lesion" else "others_accepted": float(
+                    bool(found and found.status == "accepted")
+                ),
+            }
+            rows.append({name: case[name] for name in _CASE} | verdict)
+    columns = [*_CASE, "on", "score", "clicks_accepted", "others_accepted"]
+    return pd.DataFrame(rows, columns=columns).assign(method="improved")
+
+
+def score_ratings(nodules: Rated, files: Files) -> pd.DataFrame:
+    """The rating of each nodule that has a label, outlined from a click in its crop's middle.
+
+    `label` is true for malignant. A nodule that gets no outline scores 0.
+    """
+    models, nodules = LesionModels(files), nodules[nodules.table.label != ""]
+    scores = []
+    for index, crop in enumerate(progress(nodules.crops, "rating")):
+        scan = Scan(crop, (nodules.table.pixel_mm[index],) * 2)
+        found = outline_or_none(models, scan, np.floor_divide(crop.shape, 2))
+        scores.append((found and found.malignancy) or 0.0)
+    return nodules.table[[*_CASE, "diameter_mm"]].assign(
+        label=nodules.table.label == "malignant", score=scores, method="improved"
+    )
+
+
+def outline_or_none(
+    models: LesionModels, scan: Scan, click: tuple | np.ndarray, restarts: int = 3
+) -> Outline | None:
+    """The lesion at a click, or None where nothing stands out."""
     try:
-        return outliner.outline(prior, array, click, **options).mask
+        return models.outline(Upright(scan), tuple(click), restarts)
     except NothingThereError:
-        return np.zeros(array.shape, bool)
+        return None
+
+
+def _mask(models: LesionModels, plane: np.ndarray, click: tuple, restarts: int = 3) -> np.ndarray:
+    found = outline_or_none(models, Scan(plane), click, restarts)
+    return found.mask if found else np.zeros(plane.shape, bool)

@@ -78,6 +78,10 @@ OURS = (
     "slices.probe",
     "outline.width",
     "outline.schedule",
+    "finder.width",
+    "finder.schedule",
+    "rater.width",
+    "rater.schedule",
 )
 
 

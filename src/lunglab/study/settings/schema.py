@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from lunglab.ct.paper.options import SliceOptions
-from lunglab.ct.training.options import OutlineOptions
+from lunglab.ct.training.options import FinderOptions, NetworkOptions, OutlineOptions
 from lunglab.datasets.catalogue import set_name
 from lunglab.schedule import Options, Share
 from lunglab.xray.paper.options import Segmenters, Selector, Tuberculosis
@@ -54,6 +54,8 @@ class Settings(Options):
     tuberculosis: Tuberculosis
     slices: SliceOptions
     outline: OutlineOptions
+    finder: FinderOptions
+    rater: NetworkOptions
 
     def shareable(self) -> dict[str, Any]:
         """As nested dictionaries, with each path cut down to its name."""

@@ -1,0 +1,109 @@
+"""What a chest CT's own pixels say of its units, its scale and where its lungs are."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from lunglab.images.masks import components, fill_holes, grow, inner, largest
+
+AIR, _EMPTY, LUNG_LIMIT = -1000, -950, -450  # HU
+_LARGE_MM2 = 2500
+_FIELD_MM, _CROP_PIXEL_MM = 350, 0.75  # the usual field of view, and the usual pixel
+
+
+def is_hounsfield(pixels: np.ndarray) -> bool:
+    """Whether the values can be HU: they hold lung or air, and soft tissue where HU put it."""
+    sample = _sample(pixels)
+    return bool((sample < LUNG_LIMIT).any() and np.mean((sample >= -1100) & (sample < 500)) > 0.3)
+
+
+def as_hounsfield(pixels: np.ndarray) -> np.ndarray:
+    """HU as they are; any other grey scale stretched so that air is -1000 and soft tissue 0."""
+    if is_hounsfield(pixels):
+        return pixels
+    dark, bright = _two_classes(_sample(pixels))
+    if not len(dark):
+        return np.full(pixels.shape, AIR, np.float32)
+    air, tissue = np.quantile(dark, 0.25, method="lower"), np.median(bright)
+    return (pixels.astype(np.float32) - tissue) * (-AIR / (tissue - air))
+
+
+def may_be_radiograph(picture: np.ndarray) -> bool:
+    """Whether a large picture is as rich in middle greys as a film. CT is either air or tissue."""
+    if min(picture.shape) < 200 or is_hounsfield(picture):
+        return False
+    sample = _sample(picture)
+    dark, bright = _two_classes(sample)
+    if not len(dark):
+        return False
+    low, high = np.median(dark), np.median(bright)
+    return bool(np.mean(abs(sample - (low + high) / 2) < (high - low) / 4) > 0.13)
+
+
+def is_phantom(plane: np.ndarray) -> bool:
+    """Whether a slice has the even tissue of a drawing. A real body has fat, muscle and bone."""
+    smooth = cv2.blur(np.nan_to_num(as_hounsfield(plane).astype(np.float32), nan=AIR), (5, 5))
+    tissue = smooth[inner(smooth > LUNG_LIMIT, 3)]
+    return bool(len(tissue) > 100 and np.ptp(np.quantile(tissue, [0.25, 0.75])) < 12)
+
+
+def is_mask(pixels: np.ndarray) -> bool:
+    """Whether an image holds so few values that it must be labels."""
+    return len(np.unique(_sample(pixels))) < 8 and not is_hounsfield(pixels)
+
+
+def assumed_pixel(shape: tuple[int, ...]) -> float:
+    """A likely pixel size in mm, for the networks' eyes only: no reported size rests on it."""
+    side = max(shape[-2:])
+    return _FIELD_MM / side if side >= 200 else _CROP_PIXEL_MM
+
+
+def lung_mask(plane: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """The air within the body on one slice in HU, closed over its vessels.
+
+    A lung that the field of view cuts open is kept: it lies within the body's convex hull, and
+    is denser than the air outside.
+    """
+
+    def pixels(mm: float) -> int:
+        return max(1, round(mm / pixel_mm))
+
+    dark = plane < LUNG_LIMIT
+    hull = np.zeros(plane.shape, np.uint8)
+    tissue = largest(grow(~dark, -pixels(2)))
+    if tissue.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(tissue.view(np.uint8))), (1,))
+    dense = cv2.blur(plane.astype(np.float32), (3, 3)) > _EMPTY
+    air = grow(dark & grow(hull, -pixels(6)) & (fill_holes(~dark) | dense), -pixels(2))
+    return grow(grow(air, pixels(2) + pixels(5)), -pixels(5))
+
+
+def joined_lungs(air: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """Of a stack of `lung_mask`s, what is joined to a large section. That leaves out the bowel."""
+    labels = [components(plane)[0] for plane in air]
+    large = _LARGE_MM2 / pixel_mm**2
+    lungs = air & [(np.bincount(plane.ravel()) >= large)[plane] for plane in labels]
+    if not lungs.any():
+        return air
+    for order in range(len(air)), range(len(air))[::-1]:
+        for before, number in pairwise(order):
+            touched = labels[number][lungs[before] & air[number]]
+            lungs[number] |= np.isin(labels[number], np.unique(touched))
+    return lungs
+
+
+def _sample(pixels: np.ndarray) -> np.ndarray:
+    step = max(1, round((pixels.size / 20_000) ** (1 / pixels.ndim)))
+    sample = pixels[(slice(None, None, step),) * pixels.ndim].astype(np.float32)
+    return sample[np.isfinite(sample)]
+
+
+def _two_classes(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The dark and the bright values, by two-means. None are dark if all are alike."""
+    dark, bright = sample, sample
+    for _ in range(4):
+        if len(dark) and len(bright):
+            limit = (dark.mean(dtype=float) + bright.mean(dtype=float)) / 2
+            dark, bright = sample[sample < limit], sample[sample >= limit]
+    return dark, bright

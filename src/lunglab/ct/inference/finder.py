@@ -1,0 +1,148 @@
+"""Finding lesions: peaks of a heat map on each slice, confirmed from other directions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from lunglab.ct.anatomy import AIR, as_hounsfield, joined_lungs, lung_mask
+from lunglab.ct.window import FINDER_MM, FINDER_STRIDE, finder_input, resampled
+from lunglab.images.geometry import resize
+from lunglab.runtime import Session
+
+_SLAB_MM = 2.2  # thinner slices are averaged: less noise, less work, and as in training
+_MARGIN_MM = 24  # around the lungs, for tumours that grow into the wall
+_WIDEST_MM, _CROP_MM = 1000, 150
+_CELL_MM = FINDER_MM * FINDER_STRIDE
+_FLOOR, _MOST = -2.5, 200  # the logit and the number of peaks worth a second look
+_MOST_GAIN = 1.5  # what a second look can add to a peak's logit, so that low ones need none
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A peak of the heat map. Its logits say how much it looks like a lesion."""
+
+    index: tuple[int, ...]  # (slice, row, column)
+    radius: float  # mm
+    peak: float  # the logit on its slice's heat map
+    views: tuple[float, ...] = ()  # a second look: axial, then coronal and sagittal if they fit
+
+    @property
+    def score(self) -> float:
+        axial, *across = self.views
+        logit = np.mean([(self.peak + 2 * axial) / 3, *across])
+        return probability(min(float(logit), self.peak + _MOST_GAIN))
+
+
+def probability(logit: float) -> float:
+    return float(0.5 + 0.5 * np.tanh(logit / 2))
+
+
+class Finder:
+    """Looks for lesions in a volume (slice, row, column) whose voxels have these `sizes` in mm."""
+
+    def __init__(self, network: Session, volume: np.ndarray, sizes: np.ndarray) -> None:
+        self.network, self.volume, self.sizes = network, as_hounsfield(volume), sizes
+        self.slab = max(1, round(_SLAB_MM / sizes[0]))
+
+    def candidates(self, min_score: float = 0) -> list[Candidate]:
+        """The peaks in or against the lungs that score at least `min_score`, best first."""
+        if (width := (self.volume.shape * self.sizes)[1:].max()) > _WIDEST_MM:
+            raise ValueError(f"Slices {width:.0f} mm wide are not of a chest: check the spacing.")
+        count = len(self.volume)
+        numbers = range(min(self.slab // 2, count - 1), count, self.slab)
+        peaks = [
+            peak
+            for number, lungs in zip(numbers, self.lungs(numbers), strict=True)
+            for peak in self._peaks(number, lungs)
+            if probability(peak.peak + _MOST_GAIN) >= min_score
+        ]
+        found = (
+            replace(one, views=self.views(one.index, one.radius)) for one in self._apart(peaks)
+        )
+        return sorted((one for one in found if one.score >= min_score), key=lambda one: -one.score)
+
+    def lungs(self, numbers: Sequence[int]) -> np.ndarray:
+        """The lungs on these slices, on a 2 mm grid. All of a crop counts as lung."""
+        extent = self.volume.shape[1:] * self.sizes[1:]
+        cells = np.maximum(np.rint(extent / _CELL_MM), 1).astype(int)
+        if extent.min() < _CROP_MM:
+            return np.ones((len(numbers), *cells), bool)
+        pairs = zip(cells, self.volume.shape[1:], strict=True)
+        grid = np.ix_(*((np.arange(count) * 2 + 1) * side // (2 * count) for count, side in pairs))
+        planes = (cv2.medianBlur(_finite(self.volume[number][grid]), 3) for number in numbers)
+        air = np.array([lung_mask(plane, _CELL_MM) for plane in planes])
+        # In a few slices, the tip of a lung need not be joined to the rest.
+        return joined_lungs(air, _CELL_MM) if len(numbers) > 50 else air
+
+    def heat(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For a slice in HU: the logit of a lesion's core, and its radius, on a 2 mm grid."""
+        cells = np.maximum(np.rint(plane.shape * self.sizes[1:] / _CELL_MM), 1)
+        rows, columns = cells.astype(int).tolist()
+        scaled = resize(plane, (rows * FINDER_STRIDE, columns * FINDER_STRIDE))
+        padded = np.pad(scaled, [(0, -length % 32) for length in scaled.shape], mode="edge")
+        logits, radius = self.network(finder_input(padded[None]))[0][0, :, :rows, :columns]
+        return logits, np.exp(np.minimum(radius, 4)) * FINDER_MM
+
+    def views(self, index: tuple[int, ...], radius: float) -> tuple[float, ...]:
+        """The logit of a lesion of this radius in mm, on an axial, a coronal and a sagittal cut.
+
+        A vessel is round on one cut only, and a nodule on all three. Near either end of the
+        scan there is only the axial cut, which is seen turned and mirrored.
+        """
+        number, row, column = index
+        axial, steps = self._slice(number), np.diag(FINDER_MM / self.sizes)
+        cuts = [(axial, (row, column), -steps[1:, 1:]), (axial, (row, column), steps[1:, :0:-1])]
+        if min(number + 0.5, len(self.volume) - number - 0.5) * self.sizes[0] > radius + 5:
+            cuts.append((self.volume[:, row], (number, column), steps[::2, ::2]))
+            cuts.append((self.volume[:, :, column], (number, row), steps[:2, :2]))
+        side = 96 if radius < 12 else 160
+        patches = [resampled(plane, np.array(at), axes, side) for plane, at, axes in cuts]
+        [maps] = self.network(finder_input(_finite(np.stack(patches))))
+        middle, reach = side // FINDER_STRIDE // 2, round(1 + radius / 2 / _CELL_MM)
+        near = slice(max(0, middle - reach), middle + reach + 1)
+        turned, mirrored, *across = maps[:, 0, near, near].max((1, 2)).tolist()
+        return (turned + mirrored) / 2, *across
+
+    def _slice(self, number: int, box: tuple[slice, ...] = ()) -> np.ndarray:
+        first = max(0, number - self.slab // 2)
+        return _finite(self.volume[first : first + self.slab][:, *box].mean(0, np.float32))
+
+    def _peaks(self, number: int, lungs: np.ndarray) -> Iterator[Candidate]:
+        if not lungs.any():
+            return
+        away = _CELL_MM * cv2.distanceTransform((~lungs).view(np.uint8), cv2.DIST_L2, 3)
+        left, top, width, height = cv2.boundingRect((away <= _MARGIN_MM).view(np.uint8))
+        scale = np.divide(self.volume.shape[1:], lungs.shape)
+        start, stop = np.rint([(top, left), (top + height, left + width)] * scale).astype(int)
+        plane = self._slice(number, tuple(map(slice, start, stop)))
+        logits, radii = self.heat(plane)
+        highest = (logits > _FLOOR) & (logits == cv2.dilate(logits, np.ones((3, 3))))
+        padded = np.pad(logits, 1, constant_values=-99)
+        for row, column in np.argwhere(highest):
+            weights = np.exp(padded[row : row + 3, column : column + 3] - logits[row, column])
+            shift = (np.indices((3, 3)) - 1).reshape(2, -1) @ weights.ravel() / weights.sum()
+            place = start + (shift + (row, column) + 0.5) * plane.shape / logits.shape
+            radius = float(radii[row, column])
+            if away[*(place / scale).astype(int)] <= 1.2 * radius + 5:
+                index = number, *place.astype(int).tolist()
+                yield Candidate(index, radius, float(logits[row, column]))
+
+    def _apart(self, peaks: list[Candidate]) -> Iterator[Candidate]:
+        """The highest peak of each lesion: one within a higher one's reach is the same lesion."""
+        peaks = sorted(peaks, key=lambda peak: -peak.peak)
+        places = np.reshape([peak.index for peak in peaks], (-1, 3)) * self.sizes
+        free = np.ones(len(peaks), bool)
+        for _ in range(_MOST):
+            if not free.any():
+                return
+            best = int(free.argmax())
+            reach = max(1.2 * peaks[best].radius + 2, 1.1 * self.slab * self.sizes[0])
+            free &= np.linalg.norm(places - places[best], axis=1) > reach
+            yield peaks[best]
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """Some tools write NaN outside the scanned circle."""
+    return np.nan_to_num(values.astype(np.float32), copy=False, nan=AIR)

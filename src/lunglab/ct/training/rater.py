@@ -1,0 +1,141 @@
+"""The rater: a small network that imitates radiologists' opinions of a nodule's malignancy."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from lunglab import training
+from lunglab.ct.training import augment
+from lunglab.ct.training.networks import Residual, fit_examples
+from lunglab.ct.window import RATER_MM, RATER_SIDE, rater_input, resampled
+from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.labels import diagnosis
+from lunglab.datasets.tables import number
+from lunglab.schedule import Schedule, Trained
+from lunglab.store import storable
+from lunglab.training import convolution
+
+_MEMBERS = 3
+
+
+@storable
+@dataclass(frozen=True)
+class Rated:
+    """Slices in HU with a nodule in the middle. `table` has `dataset`, `id`, `patient`, `label`,
+    `rating` (1 to 5), `readers`, `diameter_mm` and `pixel_mm`."""
+
+    table: pd.DataFrame
+    crops: list[np.ndarray]
+
+    def __getitem__(self, keep: np.ndarray | pd.Series) -> "Rated":
+        chosen = np.flatnonzero(keep)
+        return Rated(
+            self.table.iloc[chosen].reset_index(drop=True), [self.crops[i] for i in chosen]
+        )
+
+
+def gather_rated(dataset: Dataset) -> Rated:
+    """Read a set of rated nodules. Its files must give their spacing.
+
+    Where a nodule has a `label` and no `rating`, benign counts as 2 and malignant as 4.
+    """
+    scans = [dataset.scan(index) for index in range(len(dataset))]
+    if not all(scan.spacing for scan in scans):
+        raise ValueError(
+            f"The rater needs HU and a spacing, and a file of {dataset.name} has none."
+        )
+    numbers = {
+        name: [number(cell, name) for cell in dataset.column(name)]
+        for name in ("rating", "readers", "diameter_mm")
+    }
+    label = dataset.column("label").map(lambda cell: cell and diagnosis(cell))
+    table = dataset.table[["dataset", "id", "patient"]].assign(
+        **numbers, label=label, pixel_mm=[scan.spacing[-1] for scan in scans if scan.spacing]
+    )
+    table = table.fillna({"readers": 1, "rating": label.map({"benign": 2, "malignant": 4})})
+    table = table.fillna({"rating": 3})
+    return Rated(table, [np.squeeze(scan.pixels) for scan in scans])
+
+
+class RaterNetwork(nn.Module):
+    """Several small networks side by side, as one alone varies much with its random start."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(_member(width) for _ in range(_MEMBERS))
+
+    def forward(self, patches: Tensor) -> Tensor:
+        """For each patch and member: the logit of malignancy, the rating less 3, and the log of
+        the diameter over 8 mm."""
+        return torch.stack([member(patches) for member in self.members], 2)
+
+
+def _member(width: int) -> nn.Module:
+    return nn.Sequential(
+        convolution(3, width),
+        convolution(width, 2 * width, stride=2),
+        Residual(2 * width),
+        convolution(2 * width, 4 * width, stride=2),
+        Residual(4 * width),
+        convolution(4 * width, 4 * width, stride=2),
+        Residual(4 * width),
+        _Middle(),
+        nn.Dropout(0.2),
+        nn.Linear(4 * width, 3),
+    )
+
+
+class _Middle(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features[..., 2:5, 2:5].mean((2, 3))
+
+
+def rater_loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    """The rating and the diameter teach more than the label alone; more readers count for more."""
+    logit, rating, size = outputs.float().unbind(1)
+    true_rating, true_size, readers = targets[..., None].expand_as(outputs).unbind(1)
+    label = (4 * true_rating).sigmoid()
+    entropy = nn.functional.binary_cross_entropy_with_logits(logit, label, reduction="none")
+    opinion = entropy + (rating - true_rating) ** 2
+    size_error = (size - true_size.nan_to_num()).abs() * true_size.isfinite()
+    return (opinion * (readers / 3).sqrt() + 4 * size_error).mean()
+
+
+def train_rater(
+    nodules: Rated, width: int, schedule: Schedule, seed: int, checkpoint: Path | None = None
+) -> Trained:
+    """Train the rater on all `nodules`, those that the readers could not decide on too."""
+    torch.manual_seed(seed)
+    columns = nodules.table[["rating", "diameter_mm", "readers", "pixel_mm"]].to_numpy(float)
+    draw = partial(_examples, nodules.crops, columns)
+    return fit_examples(RaterNetwork(width), draw, rater_loss, schedule, seed, "rater", checkpoint)
+
+
+def export_rater(width: int, weights: bytes, **metadata: str) -> bytes:
+    """The rater as an ONNX model for the eight turns and mirror images of one nodule."""
+    example = np.zeros((8, 3, RATER_SIDE, RATER_SIDE), np.float32)
+    return training.export(training.restore(RaterNetwork(width), weights), example, **metadata)
+
+
+def _examples(crops: list[np.ndarray], columns: np.ndarray, rng: Generator, count: int) -> list:
+    return [_example(crops, columns, rng) for _ in range(count)]
+
+
+def _example(
+    crops: list[np.ndarray], columns: np.ndarray, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    index, zoom = rng.integers(len(crops)), np.exp(rng.normal(0, 0.06))
+    rating, diameter, readers, pixel_mm = columns[index]
+    centre = np.floor_divide(crops[index].shape, 2) + rng.normal(
+        0, 0.6 + np.nan_to_num(diameter) / 15, 2
+    )
+    axes = augment.random_axes(rng, RATER_MM / pixel_mm / zoom, 0.04)
+    patch = augment.rescanned(resampled(crops[index], centre, axes, RATER_SIDE)[None], rng)
+    targets = [rating - 3, np.log(diameter * zoom / 8), readers]
+    return rater_input(patch + rng.normal(0, 15))[0], np.array(targets)
