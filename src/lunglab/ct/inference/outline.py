@@ -126,11 +126,11 @@ class Outline:
     def reason(self) -> str:
         """Why a person should look at it; empty if it is accepted."""
         region, shape = self._region, self._upright.volume.shape
-        at_end = (region.corner == 0) | (region.corner + region.mask.shape == shape)
+        room = np.minimum(region.corner, shape - region.corner - region.mask.shape)
         limits = {
             "it is too large to outline whole": not region.whole,
-            "it runs off the first or last slice": at_end[0] and shape[0] > 1,
-            "it runs off the edge of the slice": at_end[1:].any(),
+            "it runs off the first or last slice": room[0] == 0 and shape[0] > 1,
+            "it runs off the edge of the slice": room[1:].min() <= 1,
         }
         cut = " and ".join(limit for limit, reached in limits.items() if reached)
         reasons = {

@@ -50,6 +50,11 @@ class Section:
         *_, width, height = cv2.boundingRect(self.mask.view(np.uint8))
         return SIDE * max(height / self.mask.shape[0], width / self.mask.shape[1])
 
+    def is_around(self, point: tuple[int, ...]) -> bool:
+        """Whether a point on another slice may belong to the same lesion."""
+        offset = np.subtract(point, self.middle) * SIDE / self.window.shape
+        return bool(np.hypot(*offset) <= 0.75 * self.extent + 3)
+
     def is_centred(self) -> bool:
         """Whether the window's centre lies deep within it."""
         inward = depth(self.mask)
@@ -132,8 +137,10 @@ class Tracer:
                 break
             tried.add(middle)
             again = self._from_click((middle, *sections[middle].middle), zooms)
-            others = self._followed(middle, again) if again else {}
-            if again is None or min(abs(number - index[0]) for number in others) > 1:
+            if not (again and again.is_around(index[1:]) and again.logit >= min(0, section.logit)):
+                break
+            others = self._followed(middle, again)
+            if min(abs(number - index[0]) for number in others) > 1:
                 break
             section, sections = again, others
         return _joined(sections, section.logit)
@@ -144,7 +151,9 @@ class Tracer:
         square = SIDE * self.sizes[1:].max() / self.sizes[1:]  # in millimetres
         for zoom in zooms:
             height, width = (2 * np.rint(square * zoom / 2)).astype(int).tolist()
-            if section := self._centred(plane, Window((index[1], index[2]), (height, width))):
+            section = self._centred(plane, Window((index[1], index[2]), (height, width)))
+            # Something small in a larger window is not at the click, or the last would have had it.
+            if section and (zoom == zooms[0] or section.extent >= _FITS / 4):
                 found.append(section)
                 if section.extent <= _FITS and section.logit > 0:
                     break
@@ -160,7 +169,7 @@ class Tracer:
             again = self._at(plane, replace(window, centre=section.middle))
             if not (again and again.is_near(window.centre)):
                 break
-            if again.area < _SHRINKS * section.area:
+            if again.area < _SHRINKS * section.area or again.logit < 0 < section.logit:
                 break
             section = again
         return section
