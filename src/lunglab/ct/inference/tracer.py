@@ -65,8 +65,7 @@ class Section:
         moved = replace(window, centre=tuple(window.centre - self.window.corner + 1))
         return moved.cut(np.pad(self.mask, 1))
 
-    def is_near(self, point: tuple[int, ...]) -> bool:
-        reach = max(self.window.shape) // SIDE * 3
+    def is_near(self, point: tuple[int, ...], reach: int) -> bool:
         row, column = np.maximum(point - self.window.corner - reach, 0)
         return bool(self.mask[row : row + 2 * reach + 1, column : column + 2 * reach + 1].any())
 
@@ -152,8 +151,10 @@ class Tracer:
         for zoom in zooms:
             height, width = (2 * np.rint(square * zoom / 2)).astype(int).tolist()
             section = self._centred(plane, Window((index[1], index[2]), (height, width)))
-            # Something small in a larger window is not at the click, or the last would have had it.
-            if section and (zoom == zooms[0] or section.extent >= _FITS / 4):
+            # A large window reaches far, and must not snap to a small lesion beside the click.
+            if section and (
+                self.sure or section.extent >= _FITS / 4 or section.is_near(index[1:], 4)
+            ):
                 found.append(section)
                 if section.extent <= _FITS and section.logit > 0:
                     break
@@ -167,7 +168,7 @@ class Tracer:
         while section and len(tried) <= self.restarts and section.middle not in tried:
             tried.append(section.middle)
             again = self._at(plane, replace(window, centre=section.middle))
-            if not (again and again.is_near(window.centre)):
+            if not (again and again.is_near(window.centre, max(window.shape) // SIDE * 3)):
                 break
             if again.area < _SHRINKS * section.area or again.logit < 0 < section.logit:
                 break

@@ -153,6 +153,8 @@ def _viewed(
     if rng.random() < 0.35:
         margins = rng.integers(10, 40, (2, 2)) / (1 if keep else min(zoom, 1))
         before, after = np.maximum(margins, across)
+        if 0 < across < 20 and rng.random() < 0.05:  # at the edge of a picture
+            before = rng.integers(1, 8, 2)
         (top, left), (bottom, right) = np.int_([np.maximum(centre - before, 0), centre + after])
         stacks, centre = (
             [stack[:, top:bottom, left:right] for stack in stacks],
