@@ -40,7 +40,8 @@ def score(seed):
 def _write_chapter(path, *cells, tags=("parameters",)):
     first = nbformat.v4.new_code_cell("trial = 1", metadata={"tags": list(tags)})
     cells = [first, *map(nbformat.v4.new_code_cell, cells)]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The commands that run, explore and compare studies."""
 
+import gc
 from argparse import Namespace
 from importlib.util import find_spec
 from pathlib import Path
@@ -100,6 +101,7 @@ def _require_full_install() -> None:
 
 def _run(args: Namespace) -> None:
     _require_full_install()
+    gc.set_threshold(100_000)  # imports and syntax trees make many objects, and little garbage
     from lunglab.study.results import sweep
     from lunglab.study.running import runner
     from lunglab.study.running.work import Work

@@ -43,14 +43,12 @@ def code_digests(names: Iterable[str], skip: tuple[str, ...] = ()) -> dict[str, 
         seen.add(name)
         if name == _WEIGHTS:
             reached["the packaged models"] = set(map(_weights_digest, PACKAGED.glob("*.onnx")))
-        parts = name.split(".")
-        depth = next(
-            n
-            for n in range(len(parts) + 1)
-            if not modules(tuple(parts[: n + 1])) or n == len(parts)
-        )
-        if module := depth and modules(tuple(parts[:depth])):
-            statements, references = module.lookup(parts[depth:])
+        parts = tuple(name.split("."))
+        depth = 0
+        while depth < len(parts) and modules(parts[: depth + 1]):
+            depth += 1
+        if module := depth and modules(parts[:depth]):
+            statements, references = module.lookup(list(parts[depth:]))
             reached[module.name].update(statement.digest for statement in statements)
             waiting += references
     return {
@@ -60,6 +58,7 @@ def code_digests(names: Iterable[str], skip: tuple[str, ...] = ()) -> dict[str, 
     }
 
 
+@cache
 def is_library(file: str | Path) -> bool:
     """Whether a file belongs to Python or to an installed package other than lunglab."""
     path = Path(file)
@@ -97,7 +96,7 @@ class Module:
             references += self.resolved(path, self.imports, own=False)
         return statements, references + self.effects
 
-    @property
+    @cached_property
     def effects(self) -> list[str]:
         """Names for what runs on importing the user's modules, which may be all that is wanted."""
         return [f"{name}." for name in self.imports.values() if not name.startswith("lunglab")]
@@ -203,7 +202,8 @@ def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _module(parts: tuple[str, ...]) -> Module | None:
-    spec = _spec(parts) if all(part.isidentifier() for part in parts) else None
+    find = _own_spec if parts[0] == "lunglab" else _spec
+    spec = find(parts) if all(part.isidentifier() for part in parts) else None
     if spec is None or spec.origin is None:  # a folder of modules has no origin
         return spec and Module(".".join(parts), "", [])
     if not spec.origin.endswith(".py") or is_library(spec.origin):
@@ -232,4 +232,5 @@ def _parsed(name: str, package: str, source: bytes) -> Module:
         ) from None
 
 
+_own_spec = cache(_spec)  # lunglab's files may be edited, but they do not move
 _weights_digest = cache(file_digest)

@@ -46,11 +46,7 @@ class Notebook:
 
     def attributes(self, owner: str) -> set[str]:
         """The names that follow `owner.` anywhere in its code."""
-        return {
-            n.attr
-            for n in self._nodes
-            if isinstance(n, ast.Attribute) and _last_name(n.value) == owner
-        }
+        return {node.attr for node in self._attributes if _last_name(node.value) == owner}
 
     def passes_on(self, name: str) -> bool:
         """Whether it hands this variable to a function, which may then read any part of it."""
@@ -73,6 +69,10 @@ class Notebook:
     def _calls(self, function: str) -> list[ast.Call]:
         calls = (node for node in self._nodes if isinstance(node, ast.Call))
         return [call for call in calls if ast.unparse(call.func) == function]
+
+    @cached_property
+    def _attributes(self) -> list[ast.Attribute]:
+        return [node for node in self._nodes if isinstance(node, ast.Attribute)]
 
     @cached_property
     def _nodes(self) -> list[ast.AST]:
@@ -103,19 +103,17 @@ def _parsed(source: str) -> list[ast.stmt]:
 def _computing(body: list[ast.stmt]) -> list[ast.stmt]:
     """Without the calls that draw, the captions, and what only those calls use."""
     before = _names_read(body)
-    body = [_Undrawn().visit(statement) for statement in body]
+    reads = {statement: _names_read([statement]) for statement in map(_Undrawn().visit, body)}
     while True:
-        idle = before - _names_read(body)
-        kept = [
-            statement
-            for statement in body
-            if not (names := set(bound_names(statement)))
-            or not names <= idle
-            or "step" in _names_read([statement])
-        ]
-        if len(kept) == len(body):
-            return [statement for statement in body if not isinstance(statement, ast.Pass)]
-        body = kept
+        idle = before.difference(*reads.values())
+        kept = {
+            statement: read
+            for statement, read in reads.items()
+            if not (names := set(bound_names(statement))) or not names <= idle or "step" in read
+        }
+        if len(kept) == len(reads):
+            return [statement for statement in kept if not isinstance(statement, ast.Pass)]
+        reads = kept
 
 
 class _Undrawn(ast.NodeTransformer):
