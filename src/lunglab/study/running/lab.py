@@ -99,5 +99,7 @@ def start_lab(folder: Path, work: Path | None, extra: list[str]) -> int:
 
 
 def _shell() -> list[str]:
-    """Not a login shell, as Jupyter would start, because that sets PATH anew."""
-    return [os.environ.get("SHELL") or ("powershell.exe" if os.name == "nt" else "sh")]
+    """It starts where the user did. Jupyter's own is a login shell, which sets PATH anew."""
+    if os.name == "nt":
+        return ["cmd", "/k", "cd", "/d", os.getcwd()]
+    return ["/bin/sh", "-c", 'cd "$0" && exec "${SHELL:-sh}"', os.getcwd()]

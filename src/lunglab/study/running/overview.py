@@ -6,7 +6,6 @@ from lunglab.study.running.chapters import CHAPTERS, SUMMARY
 from lunglab.study.running.forecast import in_words, preset_seconds
 from lunglab.study.running.notebooks import Notebook
 
-_WRITTEN = {"files": "a model"}
 
 
 def overview() -> pd.DataFrame:
@@ -15,7 +14,7 @@ def overview() -> pd.DataFrame:
     for chapter in CHAPTERS:
         notebook = Notebook(chapter.path)
         earlier = sorted({name[:2] for name in notebook.loads if name})
-        kept = [_WRITTEN.get(name, name.replace("_", " ")) for name in notebook.keeps]
+        kept = ["an exported model" if name == "files" else name for name in notebook.keeps]
         rows.append(
             {
                 "notebook": chapter.name,
