@@ -48,7 +48,7 @@ def test_segmenting_leaves_no_telemetry_in_the_home_folder(tmp_path, monkeypatch
         (["run", "tiny", "--sweep", "selector.threshold=0.5,7"], "selector.threshold = 7"),
         (["segment", "missing.png", "--out", "out"], "missing.png does not exist"),
         (["segment", ".", "--out", "out"], "no images"),
-        (["segment", ".", "--out", "out", "--model", "."], "has no segmenter.onnx"),
+        (["segment", __file__, "--out", "out", "--model", "."], "has no segmenter.onnx"),
         (["fetch", "montgomry", "--data", "."], "Did you mean montgomery?"),
         (["compare", "a", "b", "--out", "c"], "not the report"),
     ],
@@ -62,5 +62,5 @@ def test_a_wrong_call_exits_with_2_and_names_the_cause(
     assert message in done.err
 
 
-def test_the_package_offers_its_four_functions():
+def test_the_package_offers_its_functions():
     assert all(callable(getattr(lunglab, name)) for name in lunglab.__all__)
