@@ -7,7 +7,6 @@ from lunglab.study.running.forecast import in_words, preset_seconds
 from lunglab.study.running.notebooks import Notebook
 
 
-
 def overview() -> pd.DataFrame:
     """A row for each notebook of a study: what it reads and writes, and how long it takes here."""
     rows = []
