@@ -67,7 +67,8 @@ def test_an_unusable_manifest_names_the_cause(tmp_path, content, message):
         read_manifest(tmp_path / "manifest.csv")
 
 
-def test_one_message_lists_every_fault_before_any_training(tmp_path, lunglab_cli):
+@pytest.mark.parametrize("dry", [[], ["--dry-run"]])
+def test_one_message_lists_every_fault_before_any_training(tmp_path, lunglab_cli, dry):
     rng = np.random.default_rng(0)
     for name in "abcde":
         cv2.imwrite(tmp_path / f"{name}.png", rng.integers(256, size=(40, 40), dtype="u1"))
@@ -88,7 +89,7 @@ def test_one_message_lists_every_fault_before_any_training(tmp_path, lunglab_cli
         'extends = "cpu"\ndata = { train = "train.csv", test = "test.csv" }'
     )
     done = lunglab_cli(
-        "run", tmp_path / "own.toml", "--out", tmp_path / "out", "--work", tmp_path / "work"
+        "run", tmp_path / "own.toml", "--out", tmp_path / "out", "--work", tmp_path / "work", *dry
     )
     assert done.status == 2
     for fault in [

@@ -53,10 +53,6 @@ class Scan:
         return self.stated_grid or Grid.at_origin(self.pixels.shape, self.spacing)
 
     @property
-    def affine(self) -> np.ndarray | None:  # until the commands have moved to `orientation`
-        return np.diag([-1, -1, 1, 1]) @ self.grid.affine if self.placed else None
-
-    @property
     def placed(self) -> bool:
         """Whether the header gives a true position for each voxel."""
         return bool(self.spacing and self.stated_grid and self.axes == self.stated_grid.axes)
@@ -80,11 +76,6 @@ class Scan:
         Most converters call every picture axial, which says nothing about a film.
         """
         return self.orientation if same_plane(self.axes, views.CORONAL) else None
-
-    @property
-    def slice_axis(self) -> int | None:
-        """The axis of a volume that runs most nearly from foot to head, if that is known."""
-        return self.orientation.order[0] if len(self.axes) == 3 else None
 
     def file_index(self, index: Sequence[int]) -> tuple[int, ...]:
         """The file's own i, j and k of `pixels[index]`."""
