@@ -148,11 +148,6 @@ class OutputFolder:
         return {(name, stamp) for name, stamp in read_journal(self.path / self.LEDGER)}
 
 
-def is_output(folder: Path) -> bool:
-    """Whether a lunglab command has written its output to this folder."""
-    return (folder / OutputFolder.LEDGER).exists()
-
-
 def _format_1_job(folder: Path, names: set[str]) -> str:
     """Format 1 does not record the command, so its files must tell."""
     marks = {"sweep.csv": "run --sweep", "differences.csv": "compare", "step.json": "run"}

@@ -3,12 +3,9 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command
-
-if TYPE_CHECKING:
-    from lunglab.commands.batch import Results
 
 _SEG_HELP = (
     "dicom-seg needs DICOM films, and copies their patient and study identity into the masks"
@@ -58,11 +55,6 @@ def add_commands(commands: Commands) -> None:
         _add_shared(sub)
 
 
-def report_batch(results: "Results", out: Path) -> int:
-    """Print a batch's errors, its tally and where its page is. Returns the exit status."""
-    return _report(results.asked, out, "row")
-
-
 def _add_shared(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--extent",
@@ -104,11 +96,12 @@ def _options(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _SHARED + names}
 
 
-def _report(rows: list[dict], out: Path, unit: str = "file") -> int:
+def _report(rows: list[dict], out: Path) -> int:
+    """Print the errors, the tally and where the page is. Returns the exit status."""
     from lunglab.report.batch import tally
 
     errors = [row for row in rows if row["status"] == "error"]
     for row in errors[:10]:
         print(f"{row['file']}: {row['reason']}", file=sys.stderr)
-    print(f"{tally(rows, unit)}\n{out.absolute() / 'report.html'}")
+    print(f"{tally(rows)}\n{out.absolute() / 'report.html'}")
     return int(bool(errors))

@@ -13,13 +13,6 @@ from lunglab.images.formats import files_of, is_image, stem
 _STUDY = "lunglab-study.json"  # marks a work folder
 
 
-def find_images(inputs: list[Path]) -> dict[str, Path]:
-    """Each image by its label, as `survey` gives them. Raises ValueError if there is none."""
-    if not (images := survey(inputs)[0]):
-        raise ValueError(f"There are no images in {', '.join(map(str, inputs))}.")
-    return images
-
-
 def survey(inputs: list[Path]) -> tuple[dict[str, Path], Counter[str]]:
     """The images among these files and folders, by label; and how many others, by kind.
 

@@ -46,11 +46,11 @@ def by_doubt(rows: list[Row]) -> list[Row]:
     return sorted(rows, key=lambda r: (_STATUSES.index(r["status"]), r.get("predicted_iou", 0)))
 
 
-def tally(rows: list[Row], unit: str = "file") -> str:
+def tally(rows: list[Row]) -> str:
     """Such as "3 files: 2 accepted, 1 review"."""
     counts = Counter(row["status"] for row in rows)
     listed = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
-    return f"{counted(len(rows), unit)}: {listed}"
+    return f"{counted(len(rows), 'file')}: {listed}"
 
 
 def counted(number: int, unit: str) -> str:
