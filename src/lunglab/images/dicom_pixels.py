@@ -95,10 +95,11 @@ def displayed(stored: np.ndarray, frame: Frame) -> np.ndarray:
     if stored.itemsize > 2:
         return transform(stored)
     # Transforming each possible value once is far quicker than transforming each pixel.
-    low = int(stored.min())
-    return transform(np.arange(low, int(stored.max()) + 1))[
-        np.subtract(stored, low, dtype=np.int32)
-    ]
+    levels = np.arange(int(stored.min()), int(stored.max()) + 1)
+    table = transform(levels)
+    if stored.dtype.kind == "u" and np.array_equal(table, levels):
+        return stored
+    return table[np.subtract(stored, levels[0], dtype=np.int32)]
 
 
 def _is_negative(header: Dataset) -> bool:
