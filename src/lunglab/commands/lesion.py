@@ -116,7 +116,7 @@ class _Worker:
         return Outcome([row | shared for row in rows + failures or [{"status": NO_LESION}]], files)
 
     def _examined(self, request: Request) -> Examined:
-        models = LesionModels.load(self.work, self.threads)
+        models = LesionModels.load(self.work)
         try:
             scan = accepted(request.source.read(), models)
             if not request.points and is_mask(scan.volume):
@@ -124,7 +124,7 @@ class _Worker:
         except RefusedError as error:
             return None, [{"status": "refused", "reason": str(error)}]
         if not request.points:
-            return scan, [*models.find(scan)]
+            return scan, [*models.find(scan, threads=self.threads)]
         if len(request.points) > _MOST_LABELS:
             raise ValueError(
                 f"A scan's mask holds {_MOST_LABELS} lesions at most: give fewer points."

@@ -49,8 +49,8 @@ def find_lesions(
     scan = _read(array, spacing)
     if isinstance(array, np.ndarray):  # the outlines read it later, when it may have been reused
         scan = replace(scan, pixels=scan.pixels.copy())
-    models = LesionModels.load(model, cores())
-    return models.find(accepted(scan, models), min_score)
+    models = LesionModels.load(model)
+    return models.find(accepted(scan, models), min_score, cores())
 
 
 def outline_lesion(
@@ -77,7 +77,7 @@ def outline_lesion(
         >>> lesion.mask.shape, lesion.status
         ((14, 512, 512), 'accepted')
     """
-    scan, models = _read(array, spacing), LesionModels.load(model, cores())
+    scan, models = _read(array, spacing), LesionModels.load(model)
     # The caller may reuse the array. A slice is cheap to copy, and a volume cheaper to measure.
     if scan.pixels.ndim == 2:
         return models.outline(accepted(replace(scan, pixels=scan.pixels.copy()), models), point)

@@ -93,7 +93,7 @@ def scan_page(
             "To outline something else, open the scan and click on it. That gives its "
             "coordinates, which you pass to lunglab lesion as --at."
         )
-        body.append(Gallery([(scan_stack(scan, labels, 384), "The whole scan")], hint).html())
+        body.append(Gallery([(scan_stack(scan, labels), "The whole scan")], hint).html())
     return page(job.label, "\n".join(body), made_by=job.cells["model"]).encode()
 
 

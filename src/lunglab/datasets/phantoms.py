@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lunglab.datasets import drawing
-from lunglab.files import OutputFolder
+from lunglab.files import OutputFolder, write_whole
 from lunglab.images.grey import to_bytes, window
 from lunglab.images.scan import Scan
 from lunglab.images.writing import png_bytes
@@ -49,6 +49,15 @@ def _sets(count: int) -> dict[str, Callable[[Generator], Iterator[Case]]]:
         "phantom_rated": lambda rng: _rated_nodules(rng, max(count, 30)),
         "phantom_scans": lambda rng: _lesions(rng, 2, 15),
     }
+
+
+def write_sample_scan(path: Path) -> Path:
+    """Write a drawn CT scan with one lesion as NIfTI, and return the path."""
+    from lunglab.images.nifti import nifti_bytes
+
+    volume, _ = drawing.ct_volume(np.random.default_rng(1), 9, 21)
+    write_whole(path, nifti_bytes(volume, Scan(volume, (2.5, 0.9, 0.9))))
+    return path
 
 
 def _files(name: str, cases: Iterator[Case]) -> dict[str, bytes | str]:

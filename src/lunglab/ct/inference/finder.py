@@ -1,7 +1,9 @@
 """Finding lesions: peaks of a heat map on each slice, confirmed from other directions."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -16,7 +18,7 @@ _MARGIN_MM = 24  # around the lungs, for tumours that grow into the wall
 _WIDEST_MM, _CROP_MM = 1000, 150
 _CELL_MM = FINDER_MM * FINDER_STRIDE
 _FLOOR, _MOST = -2.5, 200  # the logit and the number of peaks worth a second look
-_MOST_GAIN = 1.5  # what a second look can add to a peak's logit, so that low ones need none
+_MOST_GAIN = 1.0  # what a second look can add to a peak's logit, so that low ones need none
 
 
 @dataclass(frozen=True)
@@ -46,21 +48,16 @@ class Finder:
         self.network, self.volume, self.sizes = network, as_hounsfield(volume), sizes
         self.slab = max(1, round(_SLAB_MM / sizes[0]))
 
-    def candidates(self, min_score: float = 0) -> list[Candidate]:
+    def candidates(self, min_score: float = 0, threads: int = 1) -> list[Candidate]:
         """The peaks in or against the lungs that score at least `min_score`, best first."""
         if (width := (self.volume.shape * self.sizes)[1:].max()) > _WIDEST_MM:
             raise ValueError(f"Slices {width:.0f} mm wide are not of a chest: check the spacing.")
         count = len(self.volume)
         numbers = range(min(self.slab // 2, count - 1), count, self.slab)
-        peaks = [
-            peak
-            for number, lungs in zip(numbers, self.lungs(numbers), strict=True)
-            for peak in self._peaks(number, lungs)
-            if probability(peak.peak + _MOST_GAIN) >= min_score
-        ]
-        found = (
-            replace(one, views=self.views(one.index, one.radius)) for one in self._apart(peaks)
-        )
+        with ThreadPoolExecutor(threads) as pool:
+            peaks = chain(*pool.map(self._peaks, numbers, self.lungs(numbers)))
+            hopeful = [one for one in peaks if probability(one.peak + _MOST_GAIN) >= min_score]
+            found = pool.map(self._looked_at, self._apart(hopeful))
         return sorted((one for one in found if one.score >= min_score), key=lambda one: -one.score)
 
     def lungs(self, numbers: Sequence[int]) -> np.ndarray:
@@ -89,29 +86,32 @@ class Finder:
         """The logit of a lesion of this radius in mm, on an axial, a coronal and a sagittal cut.
 
         A vessel is round on one cut only, and a nodule on all three. Near either end of the
-        scan there is only the axial cut, which is seen turned and mirrored.
+        scan there is only the axial cut, which is then seen twice.
         """
         number, row, column = index
         axial, steps = self._slice(number), np.diag(FINDER_MM / self.sizes)
-        cuts = [(axial, (row, column), -steps[1:, 1:]), (axial, (row, column), steps[1:, :0:-1])]
-        if min(number + 0.5, len(self.volume) - number - 0.5) * self.sizes[0] > radius + 5:
+        cuts = [(axial, (row, column), steps[1:, :0:-1])]
+        if deep := min(number + 0.5, len(self.volume) - number - 0.5) * self.sizes[0] > radius + 5:
             cuts.append((self.volume[:, row], (number, column), steps[::2, ::2]))
             cuts.append((self.volume[:, :, column], (number, row), steps[:2, :2]))
+        else:
+            cuts.append((axial, (row, column), -steps[1:, 1:]))
         side = 96 if radius < 12 else 160
         patches = [resampled(plane, np.array(at), axes, side) for plane, at, axes in cuts]
         [maps] = self.network(finder_input(_finite(np.stack(patches))))
         middle, reach = side // FINDER_STRIDE // 2, round(1 + radius / 2 / _CELL_MM)
         near = slice(max(0, middle - reach), middle + reach + 1)
-        turned, mirrored, *across = maps[:, 0, near, near].max((1, 2)).tolist()
-        return (turned + mirrored) / 2, *across
+        logits = maps[:, 0, near, near].max((1, 2))
+        return tuple(logits.tolist()) if deep else (float(logits.mean()),)
 
     def _slice(self, number: int, box: tuple[slice, ...] = ()) -> np.ndarray:
         first = max(0, number - self.slab // 2)
         return _finite(self.volume[first : first + self.slab][:, *box].mean(0, np.float32))
 
-    def _peaks(self, number: int, lungs: np.ndarray) -> Iterator[Candidate]:
+    def _peaks(self, number: int, lungs: np.ndarray) -> list[Candidate]:
+        peaks: list[Candidate] = []
         if not lungs.any():
-            return
+            return peaks
         away = _CELL_MM * cv2.distanceTransform((~lungs).view(np.uint8), cv2.DIST_L2, 3)
         left, top, width, height = cv2.boundingRect((away <= _MARGIN_MM).view(np.uint8))
         scale = np.divide(self.volume.shape[1:], lungs.shape)
@@ -127,7 +127,11 @@ class Finder:
             radius = float(radii[row, column])
             if away[*(place / scale).astype(int)] <= 1.2 * radius + 5:
                 index = number, *place.astype(int).tolist()
-                yield Candidate(index, radius, float(logits[row, column]))
+                peaks.append(Candidate(index, radius, float(logits[row, column])))
+        return peaks
+
+    def _looked_at(self, peak: Candidate) -> Candidate:
+        return replace(peak, views=self.views(peak.index, peak.radius))
 
     def _apart(self, peaks: list[Candidate]) -> Iterator[Candidate]:
         """The highest peak of each lesion: one within a higher one's reach is the same lesion."""

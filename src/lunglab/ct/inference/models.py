@@ -22,20 +22,19 @@ class LesionModels:
     Args:
         files: Each ONNX model by its file name. Only the outliner must be there.
         work: The study's work folder, if they come from one.
-        threads: For the finder, which does nearly all the work.
     """
 
-    def __init__(self, files: dict[str, bytes], work: Path | None = None, threads: int = 1) -> None:
-        self._files, self._work, self._threads = files, work, threads
+    def __init__(self, files: dict[str, bytes], work: Path | None = None) -> None:
+        self._files, self._work = files, work
         self.synthetic = trained_on_phantoms(work)
 
     @classmethod
-    def load(cls, work: str | Path | None = None, threads: int = 1) -> "LesionModels":
+    def load(cls, work: str | Path | None = None) -> "LesionModels":
         """The packaged models, or those in a study's `work` folder. Read again if they change."""
         folder = model_file(work, OUTLINER).parent
         paths = filter(Path.exists, (folder / name for name in (OUTLINER, FINDER, RATER)))
         versions = tuple((path, path.stat().st_mtime_ns) for path in paths)
-        return _loaded(versions, None if work is None else folder.parent, threads)
+        return _loaded(versions, None if work is None else folder.parent)
 
     @cached_property
     def name(self) -> str:
@@ -52,7 +51,7 @@ class LesionModels:
                 "This study has an outliner but no finder. Give a point with --at, or run "
                 "the study again."
             )
-        return Session(self._files[FINDER], self._threads)
+        return Session(self._files[FINDER])
 
     @cached_property
     def rater(self) -> Session | None:
@@ -81,13 +80,15 @@ class LesionModels:
         views = finder.views(region.middle, np.sqrt(area / np.pi))
         return probability((region.logit + np.mean(views) + _CLICKED) / 2)
 
-    def find(self, scan: Upright, min_score: float | None = None) -> list[Outline]:
+    def find(
+        self, scan: Upright, min_score: float | None = None, threads: int = 1
+    ) -> list[Outline]:
         """The lesions that score at least `min_score`, or else the threshold, best first."""
         min_score = self.threshold if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise ValueError(f"min_score must be from 0 to 1, not {min_score}.")
         finder = Finder(self.finder, scan.volume, scan.likely_sizes)
-        return self.listed(scan, finder.candidates(min_score))
+        return self.listed(scan, finder.candidates(min_score, threads))
 
     def listed(self, scan: Upright, candidates: list[Candidate]) -> list[Outline]:
         """One outline for each lesion among the finder's `candidates`."""
@@ -110,7 +111,5 @@ class LesionModels:
 
 
 @lru_cache(maxsize=4)
-def _loaded(
-    versions: tuple[tuple[Path, int], ...], work: Path | None, threads: int
-) -> LesionModels:
-    return LesionModels({path.name: path.read_bytes() for path, _ in versions}, work, threads)
+def _loaded(versions: tuple[tuple[Path, int], ...], work: Path | None) -> LesionModels:
+    return LesionModels({path.name: path.read_bytes() for path, _ in versions}, work)

@@ -149,17 +149,19 @@ class Outline:
 
         return lesion_stack(self._upright, self._region, side)
 
+    def describe(self) -> str:
+        """Its axes, its status and its rating, in words."""
+        unit = "mm" if self._upright.scan.spacing else "pixels"
+        text = f"{self.axes[0]:.1f} by {self.axes[1]:.1f} {unit}: {self.reason or self.status}."
+        return text if self.malignancy is None else f"{text} Malignancy {self.malignancy:.2f}."
+
     def __repr__(self) -> str:
         return f"Outline(point={self.point}, score={self.score and round(self.score, 3)})"
 
     def _repr_html_(self) -> str:
-        from lunglab.report.pictures import Gallery
+        from lunglab.ct.inference.pictures import lesion_gallery
 
-        unit = "mm" if self._upright.scan.spacing else "pixels"
-        text = f"{self.axes[0]:.1f} by {self.axes[1]:.1f} {unit}: {self.reason or self.status}."
-        if self.malignancy is not None:
-            text += f" Malignancy {self.malignancy:.2f}. {OPINION}"
-        return Gallery([(self.pictures(), "")], text)._repr_html_()
+        return lesion_gallery([self])._repr_html_()
 
     @cached_property
     def _region(self) -> Region:

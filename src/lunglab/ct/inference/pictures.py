@@ -1,13 +1,16 @@
 """Slices of a scan and of its lesions, for the viewer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lunglab.ct.anatomy import as_hounsfield
 from lunglab.ct.inference import measures
+from lunglab.ct.inference.outline import OPINION, Outline
 from lunglab.ct.inference.tracer import Region
 from lunglab.ct.inference.upright import Upright
 from lunglab.images.grey import to_bytes, window
-from lunglab.report.pictures import Picture, Stack, outlined
+from lunglab.report.pictures import Gallery, Picture, Stack, outlined
 
 _MOST_SLICES = 400  # of a whole scan; beyond that only some are shown
 
@@ -38,9 +41,17 @@ def lesion_stack(upright: Upright, region: Region, side: int) -> Stack:
     return Stack(pictures, int(region.middle[0] - start[0]), int(start[0]))
 
 
-def scan_stack(upright: Upright, labels: np.ndarray, side: int) -> Stack:
+def lesion_gallery(outlines: Sequence[Outline]) -> Gallery:
+    """A tile for each lesion, which opens on all its slices."""
+    tiles = [(outline.pictures(), outline.describe()) for outline in outlines]
+    rated = any(outline.malignancy is not None for outline in outlines)
+    return Gallery(tiles, OPINION * rated if tiles else "There is no lesion to show.")
+
+
+def scan_stack(upright: Upright, labels: np.ndarray | None = None, side: int = 384) -> Stack:
     """A whole scan, upright, with the outlines of `labels`, which has the scan's own shape."""
-    volume, labels = as_hounsfield(upright.volume), upright.view(labels)
+    volume = as_hounsfield(upright.volume)
+    labels = np.broadcast_to(0, volume.shape) if labels is None else upright.view(labels)
     pictures = [
         _picture(upright, volume[number], labels[number] > 0, (number, 0, 0), side)
         for number in range(0, len(volume), -(-len(volume) // _MOST_SLICES))

@@ -12,7 +12,7 @@ from lunglab.images.masks import components, deepest, depth, fill_holes
 from lunglab.runtime import Session
 
 _ZOOMS = (1, 2, 4)  # the window doubles until the lesion fits, up to about 200 pixels across
-_FITS = 44  # pixels of the network's 64
+_FITS, _FULL = 44, 58  # pixels of the network's 64: with room to spare, and with none
 _FAINTEST = -2.5  # the logit under which there is nothing at the click
 _CLICK_BONUS = 0.5  # on the logits
 _END_PENALTY = 0.5  # on those of further slices, where outlines tend to run on
@@ -158,7 +158,7 @@ class Tracer:
                 found.append(section)
                 if section.extent <= _FITS and section.logit > 0:
                     break
-        fitting = [section for section in found if section.extent <= _FITS or section is found[-1]]
+        fitting = [section for section in found if section.extent < _FULL or section is found[-1]]
         return max(fitting, key=lambda section: section.logit, default=None)
 
     def _centred(self, plane: np.ndarray, window: Window) -> Section | None:
@@ -254,5 +254,5 @@ def _joined(sections: dict[int, Section], logit: float) -> Region:
     corner = voxels.min(0)
     mask = np.zeros(voxels.max(0) - corner + 1, bool)
     mask[*(voxels - corner).T] = True
-    whole = max(one.extent for one in sections.values()) < SIDE - 2
+    whole = max(one.extent for one in sections.values()) < _FULL
     return Region(corner, mask, logit, whole, not any(one.goes_on for one in sections.values()))
