@@ -9,7 +9,7 @@ from benchmarks import commands, films, lesions, studies, training
 ALL = [
     *(films.api, commands.large_files, commands.many_files, commands.scoring, lesions.outlines),
     *(studies.start_up, studies.preparation, studies.demo, studies.finished, training.loops),
-    training.winograd,
+    *(training.winograd, lesions.whole_scan),
 ]
 
 data, *names = sys.argv[1:]

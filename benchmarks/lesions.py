@@ -1,4 +1,4 @@
-"""`lunglab.outline_lesion`."""
+"""`lunglab.outline_lesion` and `lunglab lesion`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +8,7 @@ import numpy as np
 from skimage.segmentation import chan_vese
 
 import lunglab
-from benchmarks.timing import Row, seconds
+from benchmarks.timing import Row, python, seconds
 from lunglab.ct.lesions import gather_lesions
 from lunglab.ct.paper.classical import patch_at
 from lunglab.datasets.catalogue import Catalogue
@@ -23,7 +23,7 @@ def outlines(data: Path, _: Path) -> Iterator[Row]:
     def outline_all() -> None:
         for plane, _, click in cases:
             with suppress(ValueError):
-                lunglab.outline_lesion(plane, click)
+                _ = lunglab.outline_lesion(plane, click).mask
 
     patches = [patch_at(plane, click, 64) for plane, _, click in cases]
     ours = seconds(outline_all) / len(cases)
@@ -57,4 +57,17 @@ def outlines(data: Path, _: Path) -> Iterator[Row]:
         f"{large * 1e3:.0f} ms",
         peer,
         f"{large / small:.2f}x the time",
+    )
+
+
+def whole_scan(data: Path, scratch: Path) -> Iterator[Row]:
+    scan = next(data.rglob("scans/images/LUNG1-001.nii.gz"))
+    read = "import sys, nibabel; nibabel.load(sys.argv[1]).get_fdata()"
+    runs = [python("-m", "lunglab", "lesion", scan, "--out", scratch / str(n)) for n in range(3)]
+    (ours, megabytes), (theirs, _) = sorted(runs)[1], python("-c", read, scan)
+    yield (
+        "`lunglab lesion` on 134 slices, cold, with its page",
+        f"{ours:.1f} s, {megabytes:.0f} MB",
+        f"a new process that reads the scan with nibabel: {theirs:.1f} s",
+        f"{ours / theirs:.1f}x the time",
     )

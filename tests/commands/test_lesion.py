@@ -81,11 +81,11 @@ def test_a_folder_of_scans(scans, lunglab_cli, tmp_path, snapshot):
     assert "2 lesions in 2 scans" in lunglab_cli("lesion", scans, "--out", out).out
     rows = pd.read_csv(out / "results.csv").sort_values("x")
     assert rows.diameter_mm.tolist() == pytest.approx([16, 10], abs=2)
-    assert rows[["x_mm", "y_mm", "z_mm"]].to_numpy() == pytest.approx(
-        np.array([(-70, 50, 516), (-30, 50, 516)]), abs=3
-    )
+    indices = rows[["x", "y", "slice"]].to_numpy()
+    assert np.array_equal(rows[["x_mm", "y_mm", "z_mm"]], indices * (1, 1, 2) + (-100, 10, 500))
     labels = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(out / rows["mask"][0]))
     assert [labels[8, 40, 30], labels[8, 40, 70]] == rows.lesion.tolist()
+    assert labels[*indices.T[::-1]].tolist() == rows.lesion.tolist()
     assert rows.volume_mm3.tolist() == [2 * (labels == number).sum() for number in rows.lesion]
     note = pd.read_csv(out / "scans.csv").set_index("file").note
     assert note["none.nii.gz"] == "No lesion was found."

@@ -28,9 +28,8 @@ def found():
     return lunglab.find_lesions(chest()[0], spacing=SPACING)
 
 
-def test_a_ball_is_listed_once_and_measured(found):
-    [lesion] = [one for one in found if one.point[2] < 110]
-    assert lesion is found[0]
+def test_the_ball_is_listed_and_the_tube_is_not(found):
+    [lesion] = found
     assert dice(lesion.mask, chest()[1]) > 0.75
     assert lesion.diameter == pytest.approx(12, abs=2.5)
     assert (lesion.status, lesion.texture) == ("accepted", "solid")

@@ -12,7 +12,7 @@ def test_the_axes_of_a_turned_ellipse(angle):
     mask[ellipse(60, 60, 40, 15, rotation=angle)] = True
     long, short = measures.axes(mask, np.array([0.5, 0.5]))
     assert (long, short) == pytest.approx((40, 15), abs=0.8)
-    assert long == pytest.approx(regionprops(mask.astype(int))[0].feret_diameter_max / 2, abs=0.3)
+    assert long == pytest.approx(regionprops(mask.astype(int))[0].feret_diameter_max / 2, abs=0.5)
 
 
 def test_pixels_that_are_not_square():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
 
 import cv2
 import numpy as np
@@ -33,8 +33,10 @@ class Candidate:
     @property
     def score(self) -> float:
         axial, *across = self.views
-        logit = np.mean([(self.peak + 2 * axial) / 3, *across])
-        return probability(min(float(logit), self.peak + _MOST_GAIN))
+        logit = (self.peak + 2 * axial) / 3
+        if across:  # these two are the blurred cuts, and count as one
+            logit = (logit + sum(across) / len(across)) / 2
+        return probability(min(logit, self.peak + _MOST_GAIN))
 
 
 def probability(logit: float) -> float:
@@ -55,9 +57,9 @@ class Finder:
         count = len(self.volume)
         numbers = range(min(self.slab // 2, count - 1), count, self.slab)
         with ThreadPoolExecutor(threads) as pool:
-            peaks = chain(*pool.map(self._peaks, numbers, self.lungs(numbers)))
-            hopeful = [one for one in peaks if probability(one.peak + _MOST_GAIN) >= min_score]
-            found = pool.map(self._looked_at, self._apart(hopeful))
+            peaks = self._apart([*chain(*pool.map(self._peaks, numbers, self.lungs(numbers)))])
+            hopeful = takewhile(lambda one: probability(one.peak + _MOST_GAIN) >= min_score, peaks)
+            found = pool.map(self._looked_at, hopeful)
         return sorted((one for one in found if one.score >= min_score), key=lambda one: -one.score)
 
     def lungs(self, numbers: Sequence[int]) -> np.ndarray:
@@ -85,15 +87,20 @@ class Finder:
     def views(self, index: tuple[int, ...], radius: float) -> tuple[float, ...]:
         """The logit of a lesion of this radius in mm, on an axial, a coronal and a sagittal cut.
 
-        A vessel is round on one cut only, and a nodule on all three. Near either end of the
-        scan there is only the axial cut, which is then seen twice.
+        A vessel is round on one cut only, and a nodule on all three. Where the slices are too few
+        for that, there is only the axial cut, which is then seen twice.
         """
         number, row, column = index
         axial, steps = self._slice(number), np.diag(FINDER_MM / self.sizes)
         cuts = [(axial, (row, column), steps[1:, :0:-1])]
-        if deep := min(number + 0.5, len(self.volume) - number - 0.5) * self.sizes[0] > radius + 5:
-            cuts.append((self.volume[:, row], (number, column), steps[::2, ::2]))
-            cuts.append((self.volume[:, :, column], (number, row), steps[:2, :2]))
+        if deep := len(self.volume) * self.sizes[0] > 2 * radius + 20:
+            # Mirrored at the scan's end, a vessel stays a tube and half a nodule becomes a ball.
+            count, more = len(self.volume), int(80 / self.sizes[0])
+            cut_off = min(number, count - 1 - number) * self.sizes[0] < radius
+            numbers = np.pad(np.arange(count), more, "symmetric" if cut_off else "edge")
+            numbers = numbers[number : number + 2 * more + 1]
+            cuts.append((self.volume[numbers, row], (more, column), steps[::2, ::2]))
+            cuts.append((self.volume[numbers, :, column], (more, row), steps[:2, :2]))
         else:
             cuts.append((axial, (row, column), -steps[1:, 1:]))
         side = 96 if radius < 12 else 160
@@ -142,9 +149,14 @@ class Finder:
             if not free.any():
                 return
             best = int(free.argmax())
-            reach = max(1.2 * peaks[best].radius + 2, 1.1 * self.slab * self.sizes[0])
-            free &= np.linalg.norm(places - places[best], axis=1) > reach
-            yield peaks[best]
+            peak, offsets = peaks[best], places - places[best]
+            reach = max(1.2 * peak.radius + 2, 1.1 * self.slab * self.sizes[0])
+            same = free & (np.linalg.norm(offsets, axis=1) <= reach)
+            free &= ~same
+            # The highest peak may be on a lesion's cap, so take the slice where it is widest.
+            above = np.flatnonzero(same & (np.linalg.norm(offsets[:, 1:], axis=1) <= 3))
+            alike = (peaks[other] for other in above if peaks[other].peak > peak.peak - 3)
+            yield replace(max(alike, key=lambda one: one.radius), peak=peak.peak)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
