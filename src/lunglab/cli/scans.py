@@ -18,7 +18,7 @@ def add_commands(commands: Commands) -> None:
     lesion._negative_number_matcher = re.compile(r"-\.?\d")
     add = lesion.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="volumes, slices or folders of them")
-    points = {"type": _point, "action": "append", "default": []}
+    points: dict = {"type": _point, "action": "append", "default": []}
     add(
         "--at",
         metavar="X,Y[,SLICE]",

@@ -138,7 +138,8 @@ def _scan(rows: list[Row]) -> list:
 
 def _pictures(scans: dict[str, list[Row]], folder: OutputFolder) -> list[str]:
     """The scans' own pages, the one with the best lesion first."""
-    body, links, room = [], [], _EMBEDDED
+    body: list[str] = []
+    links, room = [], _EMBEDDED
     for name in sorted(scans, key=lambda name: -max(row.get("score") or 0 for row in scans[name])):
         if folder.owns(address := f"{PICTURES}/{name}.html"):
             room -= (folder.path / address).stat().st_size

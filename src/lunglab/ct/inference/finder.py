@@ -52,7 +52,7 @@ class Finder:
 
     def candidates(self, min_score: float = 0, threads: int = 1) -> list[Candidate]:
         """The peaks in or against the lungs that score at least `min_score`, best first."""
-        if (width := (self.volume.shape * self.sizes)[1:].max()) > _WIDEST_MM:
+        if (width := (self.sizes * self.volume.shape)[1:].max()) > _WIDEST_MM:
             raise ValueError(f"Slices {width:.0f} mm wide are not of a chest: check the spacing.")
         count = len(self.volume)
         numbers = range(min(self.slab // 2, count - 1), count, self.slab)
@@ -64,7 +64,7 @@ class Finder:
 
     def lungs(self, numbers: Sequence[int]) -> np.ndarray:
         """The lungs on these slices, on a 2 mm grid. All of a crop counts as lung."""
-        extent = self.volume.shape[1:] * self.sizes[1:]
+        extent = self.sizes[1:] * self.volume.shape[1:]
         cells = np.maximum(np.rint(extent / _CELL_MM), 1).astype(int)
         if extent.min() < _CROP_MM:
             return np.ones((len(numbers), *cells), bool)
@@ -77,7 +77,7 @@ class Finder:
 
     def heat(self, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a slice in HU: the logit of a lesion's core, and its radius, on a 2 mm grid."""
-        cells = np.maximum(np.rint(plane.shape * self.sizes[1:] / _CELL_MM), 1)
+        cells = np.maximum(np.rint(self.sizes[1:] * plane.shape / _CELL_MM), 1)
         rows, columns = cells.astype(int).tolist()
         scaled = resize(plane, (rows * FINDER_STRIDE, columns * FINDER_STRIDE))
         padded = np.pad(scaled, [(0, -length % 32) for length in scaled.shape], mode="edge")

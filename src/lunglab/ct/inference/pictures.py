@@ -22,7 +22,7 @@ def lung_window(plane: np.ndarray) -> np.ndarray:
 
 def lesion_stack(upright: Upright, region: Region, side: int) -> Stack:
     """The slices of a lesion and one more either way, upright, each labelled with its sizes."""
-    reach = max(35, 0.8 * (region.mask.shape * upright.likely_sizes)[1:].max())  # mm
+    reach = max(35, 0.8 * (upright.likely_sizes * region.mask.shape)[1:].max())  # mm
     half = np.append(len(region.mask) / 2 + 1, reach / upright.likely_sizes[1:])
     middle = region.corner + np.divide(region.mask.shape, 2)
     start = np.maximum(middle - half, 0).astype(int)

@@ -21,7 +21,7 @@ class FinderNetwork(nn.Module):
         first.extend([nn.ReLU(), convolution(2 * width, 2 * width)])
         self.body = UNet(first, [share * width for share in (2, 3, 4, 6, 6)])
         self.last = nn.Conv2d(2 * width, 2, 1)
-        self.last.bias.data = torch.tensor([-5.0, 1.5])  # lesions are rare, and a few mm wide
+        self.last.bias = nn.Parameter(torch.tensor([-5.0, 1.5]))  # lesions are rare, and small
 
     def forward(self, planes: Tensor) -> Tensor:
         return self.last(self.body(planes)[-1])

@@ -27,7 +27,7 @@ def score_slices(dataset: Dataset, files: dict[str, bytes]) -> pd.DataFrame:
     for index, case in enumerate(progress(dataset.table[_CASE].to_dict("records"), "finding")):
         scan = Upright(dataset.scan(index))
         found = Finder(models.finder, scan.volume, scan.likely_sizes).candidates()
-        scored = {
+        scored: dict[str, list] = {
             "heat_map": [(scan.point(one.index), probability(one.peak)) for one in found],
             "improved": [(one.point, one.score) for one in models.listed(scan, found)],
         }

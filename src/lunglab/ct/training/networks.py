@@ -1,6 +1,6 @@
 """The U-Net that the finder and the outliner share, and the loop that feeds our CT networks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from lunglab.schedule import Schedule, Trained
 from lunglab.training import convolution
 
 EPOCH = 1024  # examples, each drawn afresh
-Draw = Callable[[Generator, int], list[tuple[np.ndarray, ...]]]  # a batch of so many examples
+Draw = Callable[[Generator, int], Sequence[tuple[np.ndarray, ...]]]  # a batch of so many examples
 
 
 class Residual(nn.Module):

@@ -50,7 +50,7 @@ def train_prior(
     return fit_examples(network, examples, prior_loss, schedule, seed, "outliner", checkpoint)
 
 
-def export_prior(width: int, weights: bytes, **metadata: str) -> bytes:
+def export_prior(width: int, weights: bytes) -> bytes:
     """The outliner's network as an ONNX model for one window."""
     example = np.zeros((1, CHANNELS, SIDE, SIDE), np.float32)
-    return training.export(training.restore(Prior(width), weights), example, **metadata)
+    return training.export(training.restore(Prior(width), weights), example)

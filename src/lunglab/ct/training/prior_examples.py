@@ -52,7 +52,7 @@ class PriorExamples:
         number = int(rng.integers(len(volume)))
         if kind == "drawn" and augment.shows_lung(labels[number], self.pixel_mm[index]):
             run = np.clip(number + np.arange(3), 0, len(volume) - 1)
-            numbers = run if self.contiguous[index] else run[:1]
+            numbers = run[: 3 if self.contiguous[index] else 1].tolist()
             planes, labels = volume[numbers].astype(np.float32), labels[numbers]
             labels[labels == LESION] = IGNORE
             heights = np.cumsum([0, rng.uniform(0, 1), rng.uniform(-0.15, 0.3)])[: len(planes)]
@@ -155,7 +155,9 @@ def _viewed(
         before, after = np.maximum(margins, across)
         if 0 < across < 20 and rng.random() < 0.05:  # at the edge of a picture
             before = rng.integers(1, 8, 2)
-        (top, left), (bottom, right) = np.int_([np.maximum(centre - before, 0), centre + after])
+        (top, left), (bottom, right) = np.array(
+            [np.maximum(centre - before, 0), centre + after], int
+        )
         stacks, centre = (
             [stack[:, top:bottom, left:right] for stack in stacks],
             centre - (top, left),

@@ -117,10 +117,10 @@ def train_rater(
     return fit_examples(RaterNetwork(width), draw, rater_loss, schedule, seed, "rater", checkpoint)
 
 
-def export_rater(width: int, weights: bytes, **metadata: str) -> bytes:
+def export_rater(width: int, weights: bytes) -> bytes:
     """The rater as an ONNX model for the eight turns and mirror images of one nodule."""
     example = np.zeros((8, 3, RATER_SIDE, RATER_SIDE), np.float32)
-    return training.export(training.restore(RaterNetwork(width), weights), example, **metadata)
+    return training.export(training.restore(RaterNetwork(width), weights), example)
 
 
 def _examples(crops: list[np.ndarray], columns: np.ndarray, rng: Generator, count: int) -> list:
