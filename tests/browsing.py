@@ -9,6 +9,7 @@ import pytest
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
+_A4 = {"width": 700, "height": 1000}  # within the margins
 _LINKS = """() => [...document.querySelectorAll("a[href]")].map((link) => link.href)"""
 _CUT_OFF = """() => [document.documentElement, ...document.querySelectorAll(".ll-scroll")]
     .filter((box) => box.scrollWidth > box.clientWidth + 1)
@@ -27,14 +28,14 @@ def chromium():
 
 @pytest.fixture
 def visit(chromium):
-    """`visit(path, phone=False)` gives a Playwright page.
+    """`visit(path, phone=False, paper=False)` gives a Playwright page, or it as it is printed.
 
     The test fails on a dead link, on a page or table that is cut off at the side, and on any
     console error or failed request until it ends.
     """
     faults, contexts = [], []
 
-    def open_page(path, phone=False):
+    def open_page(path, phone=False, paper=False):
         contexts.append(chromium.new_context(offline=True, **(PHONE if phone else DESKTOP)))
         page = contexts[-1].new_page()
         page.on("console", lambda line: line.type == "error" and faults.append(line.text))
@@ -42,6 +43,10 @@ def visit(chromium):
         page.goto(Path(path).resolve().as_uri())
         assert not [link for link in set(page.evaluate(_LINKS)) if _is_dead(link)]
         assert not page.evaluate(_CUT_OFF)
+        if paper:
+            page.set_viewport_size(_A4)
+            page.emulate_media(media="print")
+            assert not page.evaluate(_CUT_OFF)
         return page
 
     yield open_page

@@ -22,6 +22,11 @@ def test_csv_keeps_text_as_text_and_intervals_as_numbers():
     assert two.startswith("name,value,range,range_low,range_high,other,other_low,other_high\n")
 
 
+def test_csv_keeps_small_numbers_and_the_order_of_scores():
+    table = pd.DataFrame({"score": [0.99999991, 0.99999992, None], "p": [4e-8, 0.12345678, 0]})
+    assert tables.to_csv(table) == "score,p\n0.99999991,4e-08\n0.99999992,0.123457\n,0.0\n"
+
+
 def test_html_and_latex_escape_text():
     assert "&lt;b&gt;a_b &amp; 5%" in tables.to_html(TABLE, "")
     assert r"\ensuremath{>}a\_b \& 5\% &  &  \\" in tables.to_latex(TABLE, "")

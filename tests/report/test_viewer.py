@@ -1,5 +1,7 @@
 """The viewer, tables and sliders, used in a browser as a reader would."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +104,12 @@ def test_a_slider_needs_no_python_and_stores_a_picture_once(page):
     assert slider.locator(".finding:visible").inner_text() == "At 49"
     page.wait_for_function("document.querySelector('[data-value=\"49\"] img').naturalWidth == 80")
     assert slider.locator("[data-shared]").count() == 1
+
+
+def test_an_outline_has_one_colour_in_all_tiles_of_a_gallery():
+    masks = [{"lungs": box(0), "heart": box(9)}, {"heart": box(9)}]
+    text = Gallery([(outlined(FILM, outlines=one), "") for one in masks]).html()
+    assert re.findall(r'<path d="M[^"]*" stroke="(.*?)"', text)[1:] == [html.COLOURS[2]] * 2
 
 
 def test_without_patients_only_the_chart_is_left(page_file, visit, tmp_path):

@@ -15,6 +15,7 @@ from bs4 import BeautifulSoup
 
 import lunglab
 from lunglab.report import html, names
+from lunglab.study.results.estimates import mean_of
 from lunglab.study.results.records import Results
 from lunglab.study.running.chapters import CHAPTERS, NOTEBOOKS, SUMMARY
 from lunglab.study.settings.loading import Study
@@ -25,7 +26,7 @@ def test_results_have_the_documented_shape(tiny):
     rows = pd.read_csv(tiny.out / "results.csv")
     assert list(rows) == ["experiment", "dataset", "method", "metric", "trial", "value", "n"]
     assert not rows.duplicated(list(rows)[:5]).any()
-    assert rows.value.between(-1, 1).all()
+    assert rows.value[~rows.metric.str.contains("_mm|alarms")].between(-1, 1).all()
     methods = rows.groupby("experiment").method.agg(set)
     assert methods.segmentation >= {
         "unet5",
@@ -41,7 +42,7 @@ def test_results_have_the_documented_shape(tiny):
     assert methods.tuberculosis >= {"raw", "aote", "aoae", "selector", "improved"}
     assert (
         methods.ct_lesion
-        == methods.ct_malignant
+        == methods.ct_malignant - {"size_only"}
         >= {"dense_frozen", "dense_tuned", "xgboost_conv", "xgboost_dense", "improved"}
     )
     assert methods.outline >= {"fcm", "spatial_fcm", "paper", "improved", "chan_vese", "geodesic"}
@@ -60,13 +61,21 @@ def test_results_follow_from_the_cases(tiny):
     assert means.oracle >= means.filter(regex="unet|deeplab").max()
 
 
+def test_the_reports_own_tables_give_its_aucs(tiny):
+    results = Results.of_report(tiny.out, 1)
+    for row in results.metrics().query("metric == 'auc'").itertuples():
+        cases = results.cases(row.experiment)
+        cases = cases[(cases.dataset == row.dataset) & (cases.method == row.method)]
+        assert mean_of("auc", cases) == pytest.approx(row.value, abs=1e-6), row
+
+
 @pytest.mark.parametrize("phone", [False, True])
 def test_every_page_is_whole_labelled_and_needs_no_network(tiny, visit, phone):
     paths = list(tiny.out.rglob("*.html"))
     assert len(paths) == len(CHAPTERS) + 2
     for path in paths:
         assert path.stat().st_size < 5e6
-        page = visit(path, phone)
+        page = visit(path, phone, paper=not phone)
         assert "Synthetic data" in page.inner_text(".banner")
         assert not page.locator("img:not([alt]), img[alt=''], main .held, main .failed").count()
         page.close()

@@ -189,8 +189,12 @@ class Gallery:
     def html(self, links: str = "") -> str:
         """For a page of `html.page`."""
         tiles, keys = [], set()
+        blanks = {name: "" for shown, _ in self.tiles for name in cover(shown).outlines}
         for shown, text in self.tiles:
             found = case(shown, text)
+            for one in found["slices"]:  # so that an outline has one colour in every tile
+                if one["outlines"] and len(blanks) <= _MOST_AT_ONCE:
+                    one["outlines"] = blanks | one["outlines"]
             front = found["slices"][found.get("start", 0)]
             colours = _colours(name for one in found["slices"] for name in one["outlines"])
             colours = {name: colours[name] for name in found.get("shown", colours)}

@@ -21,5 +21,6 @@ def path_cell(path: str) -> str:
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
-        return "" if value != value else round(value, 6)
+        small = 1e-15 < abs(value) < 1e-4  # it keeps its digits, where rounding would leave none
+        return "" if value != value else float(f"{value:.3g}") if small else round(value, 6)
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

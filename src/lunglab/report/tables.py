@@ -1,6 +1,7 @@
 """A table as HTML and LaTeX, with plain names, and as CSV, with identifiers."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def to_csv(table: pd.DataFrame) -> str:
             values += map(list, zip(*ends, strict=True))
         else:
             header.append(name)
-            values.append(cells)
+            values.append(list(map(_unrounded, cells)) if name == "score" else cells)
     return csv_text(header, zip(*values, strict=True))
 
 
@@ -59,6 +60,8 @@ def row_names(table: pd.DataFrame) -> list[str]:
 
 def text(value: object) -> str:
     """A cell as it is shown: three decimals, or two significant digits of a small number."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
     if isinstance(value, Interval):
         size = np.abs(value).max()
         return format(value, f"z.{1 - int(np.log10(size) // 1) if _is_small(size) else 3}f")
@@ -67,6 +70,11 @@ def text(value: object) -> str:
         digits = ".2g" if _is_small(size) else "z.3f" if size < 10 else ".1f"
         return "" if np.isnan(value) else format(value, digits)
     return "" if value is None or value is pd.NA else format(value)
+
+
+def _unrounded(score: object) -> object:
+    """Rounding would tie scores that are nearly equal, and so change an AUC."""
+    return Decimal(repr(score)) if type(score) is float and np.isfinite(score) else score
 
 
 def _is_small(size: float) -> bool:

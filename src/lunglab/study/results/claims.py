@@ -126,6 +126,11 @@ CLAIMS = (
         roles=("rated",),
     ),
     Claim(
+        "Does our rater know more of malignancy than a nodule's size tells? (AUC)",
+        *("ct_malignant", "auc", "improved", "size_only"),
+        roles=("rated",),
+    ),
+    Claim(
         "On whole slices, does XGBoost beat a control that sees no lung? (accuracy for malignancy)",
         *("ct_malignant", "accuracy", "xgboost_dense", "lungs_blanked"),
         roles=("slices",),

@@ -68,9 +68,11 @@ def by_method(cases: pd.DataFrame, metric: str) -> dict[str, Interval]:
 
 def every_result(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of results.csv as means over trials, with Student's t interval."""
-    groups = rows.groupby(COLUMNS[:4], sort=False).value
-    found = [(*key, estimates.over_trials(values), len(values)) for key, values in groups]
-    return pd.DataFrame(found, columns=[*COLUMNS[:4], "estimate", "trials"])
+    found = [
+        (*key, estimates.over_trials(group.value), len(group), round(group.n.fillna(0).mean()))
+        for key, group in rows.groupby(COLUMNS[:4], sort=False)
+    ]
+    return pd.DataFrame(found, columns=[*COLUMNS[:4], "estimate", "trials", "cases"])
 
 
 def experiment_tables(means: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, str]]:
@@ -81,11 +83,12 @@ def experiment_tables(means: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, 
         shown = EXPERIMENTS.get(name, Experiment("", first, f"{plain(name, 'experiment')}."))
         cells: dict[str, dict] = {dataset: {} for dataset in own.dataset}
         for row in own[own.metric.isin(shown.metrics)].itertuples():
-            cells[row.dataset].setdefault(row.method, {})[row.metric] = row.estimate
+            found = cells[row.dataset].setdefault(row.method, {"cases": 0})
+            found |= {row.metric: row.estimate, "cases": max(found["cases"], row.cases)}
         rows = {(key, method): row for key, its in cells.items() for method, row in its.items()}
         if rows:
             index = pd.MultiIndex.from_tuples(rows, names=["dataset", "method"])
-            table = pd.DataFrame(list(rows.values()), index, list(shown.metrics))
+            table = pd.DataFrame(list(rows.values()), index, ["cases", *shown.metrics])
             table = published.beside(table, shown.published or {})
             remark = " The published figures are for accepted films." * ("published" in table)
             yield name, table, shown.caption + remark

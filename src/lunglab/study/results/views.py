@@ -97,6 +97,7 @@ def picture_of(
 
 def best_median_worst(cases: pd.DataFrame, column: str, count: int = 2) -> pd.DataFrame:
     ranked = cases.sort_values(column, ascending=False, kind="stable")
+    count = max(1, min(count, len(ranked) // 3))
     middle = max(0, (len(ranked) - count) // 2)
     parts = {
         "best": ranked.head(count),
