@@ -11,7 +11,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
 _A4 = {"width": 700, "height": 1000}  # within the margins
 _LINKS = """() => [...document.querySelectorAll("a[href]")].map((link) => link.href)"""
-_CUT_OFF = """() => [document.documentElement, ...document.querySelectorAll(".ll-scroll")]
+_CUT_OFF = """() => [...document.querySelectorAll("html, .ll-scroll, math[display=block]")]
     .filter((box) => box.scrollWidth > box.clientWidth + 1)
     .map((box) => box.textContent.trim().slice(0, 60))"""
 
@@ -30,8 +30,8 @@ def chromium():
 def visit(chromium):
     """`visit(path, phone=False, paper=False)` gives a Playwright page, or it as it is printed.
 
-    The test fails on a dead link, on a page or table that is cut off at the side, and on any
-    console error or failed request until it ends.
+    The test fails on a dead link, on a page, table or formula that is cut off at the side, and on
+    any console error or failed request until it ends.
     """
     faults, contexts = [], []
 

@@ -62,12 +62,13 @@ def test_all_of_it_shows_offline(render, visit, tmp_path):
         *PICTURES.values(),
         new_markdown_cell(r"$\frac{a}{b}$ ![](https://example.org/far.png) [up](missing.csv)"),
         shows({"text/latex": r"$\displaystyle \kappa = 0.4375$"}),
+        new_markdown_cell("$$" + " + ".join("abcdefghijklmnop") + "$$"),
         shows({"text/html": pd.DataFrame({"p": [4e-5]}, ["left lung"])._repr_html_()}),
     )
     (tmp_path / "page.html").write_text(html.page("Chapter", body), encoding="utf-8")
     page = visit(tmp_path / "page.html", phone=True)
     assert page.evaluate("[...document.images].filter((one) => one.naturalWidth).length") == 7
-    assert page.locator("math:visible").count() == 2
+    assert page.locator("math:visible").count() == 3
     assert all(word in page.inner_text("main") for word in ("0.4375", "left lung", "far.png"))
 
 
