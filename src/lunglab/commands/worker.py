@@ -14,7 +14,7 @@ from lunglab.images.formats import files_of
 from lunglab.images.scan import Scan
 from lunglab.report.batch import films_page
 from lunglab.report.html import PICTURES
-from lunglab.report.pictures import OUTLINE_UNITS, fitted, heated, outlined
+from lunglab.report.pictures import OUTLINE_UNITS, fitted, outlined
 from lunglab.xray.inference.api import current_model
 from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
@@ -79,10 +79,9 @@ def drawn(
     if PICTURES not in job.extras:
         return {}, {}
     outlines = {name: region for name, region in regions.items() if region is not None}
-    if heat is None:
-        picture = outlined(scan.pixels, side=_SIDE, outlines=outlines)
-    else:
-        picture = heated(scan.pixels, heat, _SIDE, outlines=outlines)
+    picture = outlined(scan.pixels, side=_SIDE, outlines=outlines)
+    if heat is not None:  # on one scale for all films, so that a low score hardly glows
+        picture = replace(picture, heat=0.6 * heat)
     data = picture.data(f"{PICTURES}/{job.name}.jpg", f"{PICTURES}/{job.name}.png")
     files = {data["src"]: picture.jpeg} | ({} if heat is None else {data["heat"]: picture.heat_png})
     for name, ends in (widths or {}).items():
