@@ -185,7 +185,7 @@ def intervals(
         axes.plot(table.published, places, "x", color=_COLOURS[2], label="Published")
     axes.set_yticks(places, names)
     axes.set_ylim(len(rows) - 0.4, -0.6)
-    axes.locator_params("x", nbins=4)
+    axes.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
     for place, note in enumerate(notes):
         axes.text(
             1.03, place, note, transform=axes.get_yaxis_transform(), va="center", style="italic"
