@@ -10,7 +10,7 @@ from lunglab.report.names import plain
 from lunglab.report.pictures import Picture, Tile, outlined
 
 
-def sample_tiles(datasets: Iterable[Dataset | None], count: int = 6) -> list[Tile]:
+def sample_tiles(datasets: Iterable[Dataset | None], count: int = 5) -> list[Tile]:
     """About `count` tiles in all, evenly spaced through each set. A set that is None is skipped."""
     present = [dataset for dataset in datasets if dataset]
     tiles: list[Tile] = []
