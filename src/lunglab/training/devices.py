@@ -1,6 +1,7 @@
 """Where a network runs, in which precision and with which layout in memory."""
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
@@ -21,7 +22,7 @@ def device() -> torch.device:
     ValueError, because the processor in its place could take a hundred times as long.
     """
     wanted = os.environ.get("LUNGLAB_DEVICE") or "auto"
-    present = {
+    present: dict[str, Callable[[], bool]] = {
         "cuda": torch.cuda.is_available,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,

@@ -5,6 +5,7 @@ import math
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def fit(
         _swap(average, live)
         network.eval()
         with torch.no_grad():
-            figures = {"epoch": (step + 1) / per_epoch, "loss": np.mean(losses), **validate()}
+            figures = {"epoch": (step + 1) / per_epoch, "loss": fmean(losses), **validate()}
         state["curve"].append({name: float(value) for name, value in figures.items()})
         state["step"], losses = step + 1, []
         curve = pd.DataFrame(state["curve"])
