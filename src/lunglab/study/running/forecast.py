@@ -69,7 +69,7 @@ class Display:
         self._left = dict(forecast.seconds)
         self._running: dict[Task, tuple[float, Path]] = {}
         self._started, self._expected, self._spent = 0, 60.0, 60.0  # a prior, against early swings
-        self._begun = self._logged = time.monotonic()
+        self._logged = time.monotonic()
         self._width = 0
 
     def __enter__(self) -> Self:
