@@ -16,6 +16,7 @@ from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
 
 SEED = 1
+VALIDATION_SHARE = 0.12  # these patients chose the models and the thresholds
 
 
 def main(data, out):
@@ -23,7 +24,7 @@ def main(data, out):
     sets, settings = find_sets(study, out), study.settings
     outliner, finder, rater = settings.outline, settings.finder, settings.rater
     everything = [*sets.lesions, sets.findings, sets.rated, *sets.scans]
-    unseen, _ = split_patients(everything, outliner.test_share, outliner.validation_share)
+    unseen, _ = split_patients(everything, outliner.test_share, VALIDATION_SHARE)
     marked = gather_marked(sets.lesions + sets.scans, [sets.findings], unseen)
     rated = gather_rated(sets.rated.where(~sets.rated.cases.patient.isin(unseen)))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import lunglab
 from lunglab.ct import anatomy
@@ -75,6 +76,21 @@ def test_without_hu_and_a_spacing_there_is_no_rating():
     lesion = min(lunglab.find_lesions(picture), key=lambda one: one.point[1])
     assert lesion.mask[NODULE[1:]]
     assert (lesion.malignancy, lesion.mean_hu, lesion.texture) == (None, None, None)
+
+
+def test_colour_is_not_taken_for_slices_nor_one_slice_for_a_fault():
+    plane = chest()[0][12]
+    colour = np.dstack([((plane + 1100) / 6).astype(np.uint8)] * 3)
+    for picture in colour, Image.fromarray(colour):
+        assert lunglab.outline_lesion(picture, NODULE[1:]).mask.shape == plane.shape
+    assert "accepted" in lunglab.outline_lesion(plane[None], (0, 90, 55))._repr_html_()
+
+
+def test_a_spacing_in_metres_gives_no_rating_and_no_empty_list():
+    plane = chest()[0][12]
+    assert lunglab.outline_lesion(plane, NODULE[1:], spacing=(1e-3, 1e-3)).malignancy is None
+    with pytest.raises(ValueError, match="check the spacing"):
+        lunglab.find_lesions(plane, spacing=(1e-3, 1e-3))
 
 
 @pytest.mark.parametrize("cut", [np.s_[:], np.s_[12]])

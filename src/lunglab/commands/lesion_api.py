@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.upright import Upright
 from lunglab.images.ct import RefusedError, read_ct
+from lunglab.images.reading import PillowImage, read_picture
 from lunglab.images.scan import Scan
 from lunglab.runtime import cores
 
-Source = str | os.PathLike | np.ndarray | Scan
+Source = str | os.PathLike | np.ndarray | PillowImage | Scan
 
 
 def find_lesions(
@@ -28,9 +30,9 @@ def find_lesions(
     """Find, outline, measure and rate the lung lesions in a CT slice or scan.
 
     Args:
-        array: a file or a folder of DICOM slices, which reads as (slice, row, column); or a 2-D
-            or 3-D array of HU, or of grey values on any scale. An array's slices are taken along
-            the axis whose spacing, or else whose length, stands out.
+        array: a file or a folder of DICOM slices, which reads as (slice, row, column); a PIL
+            image; or a 2-D or 3-D array of HU, or of grey values on any scale. An array's slices
+            are taken along the axis whose spacing, or else whose length, stands out.
         spacing: millimetres, in the order of the axes. It overrides a file's own.
         min_score: list every candidate down to this score, as for a FROC curve. By default, the
             model's own threshold.
@@ -87,6 +89,8 @@ def outline_lesion(
 def _read(source: Source, spacing: Sequence[float] | None) -> Scan:
     if isinstance(source, str | os.PathLike):
         source = read_ct(source)
+    elif not isinstance(source, Scan) and _is_picture(source, spacing):
+        source = read_picture(source)
     scan = source if isinstance(source, Scan) else Scan(np.asarray(source))
     if spacing is None:
         return scan
@@ -94,6 +98,13 @@ def _read(source: Source, spacing: Sequence[float] | None) -> Scan:
         return replace(scan, spacing=tuple(spacing))
     except TypeError:
         raise ValueError("The spacing must be a sequence of numbers.") from None
+
+
+def _is_picture(source: np.ndarray | PillowImage, spacing: Any) -> bool:
+    """Three or four bytes for each pixel are its colour, unless a spacing makes them slices."""
+    if not isinstance(source, np.ndarray):
+        return isinstance(source, PillowImage)
+    return source.dtype == np.uint8 and source.shape[2:] in [(3,), (4,)] and np.size(spacing) != 3
 
 
 def accepted(scan: Scan, models: LesionModels) -> Upright:

@@ -102,7 +102,7 @@ def resampled(plane: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int
     reach = np.abs(axes).sum(1) * side / 2 + 3
     start = np.clip(centre - reach, 0, np.subtract(plane.shape, 1)).astype(int)
     stop = np.maximum(centre + reach, start + 1).astype(int)
-    near = plane[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
+    near: np.ndarray = plane[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
     if (step := np.linalg.norm(axes, axis=1).min()) > 1.5:
         near = cv2.GaussianBlur(near, (0, 0), 0.35 * step)
     matrix = np.column_stack([axes[::-1, ::-1], (centre - start - axes.sum(1) * (side // 2))[::-1]])

@@ -13,7 +13,7 @@ from lunglab.ct.inference.upright import Upright
 from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
 
 OUTLINER, FINDER, RATER = "lesion.onnx", "finder.onnx", "rater.onnx"
-_CLICKED = 0.8  # added to the finder's logit, which is meant for places that nobody pointed at
+_FINDERS_SAY, _DOUBT = 0.6, 0.4  # in a click's logit; chosen on validation patients
 
 
 class LesionModels:
@@ -78,7 +78,7 @@ class LesionModels:
         area = region.mask[region.widest].sum() * scan.likely_sizes[1:].prod()
         finder = Finder(self.finder, scan.volume, scan.likely_sizes)
         views = finder.views(region.middle, np.sqrt(area / np.pi))
-        return probability((region.logit + np.mean(views) + _CLICKED) / 2)
+        return probability(region.logit + _FINDERS_SAY * np.mean(views) - _DOUBT)
 
     def find(
         self, scan: Upright, min_score: float | None = None, threads: int = 1
@@ -87,6 +87,8 @@ class LesionModels:
         min_score = self.threshold if min_score is None else min_score
         if not 0 <= min_score <= 1:
             raise ValueError(f"min_score must be from 0 to 1, not {min_score}.")
+        if scan.scan.spacing and not scan.has_scale:
+            raise ValueError(f"No chest CT has pixels of {scan.sizes[2]:g} mm: check the spacing.")
         finder = Finder(self.finder, scan.volume, scan.likely_sizes)
         return self.listed(scan, finder.candidates(min_score, threads))
 

@@ -111,7 +111,7 @@ class Outline:
         This imitates opinions, not pathology. None without HU and a spacing.
         """
         upright, region = self._upright, self._region
-        if not (self._rater and upright.scan.spacing and upright.in_hounsfield):
+        if not (self._rater and upright.has_scale and upright.in_hounsfield):
             return None
         centre = region.corner[1:] + np.argwhere(region.mask[region.widest]).mean(0)
         sizes = upright.sizes[1:] / max(1, np.mean(self.axes) / _LARGEST_RATED)

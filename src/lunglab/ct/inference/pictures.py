@@ -69,7 +69,8 @@ def _picture(
 ) -> Picture:
     """The cursor reads the file's own indices, which is what `--at` takes."""
     steps = np.add(corner, [(0, 0, 0), (0, 0, 1), (0, 1, 0)])
-    place = np.array([upright.scan.file_index(upright.point(index)) for index in steps])
+    scan, points = upright.scan, map(upright.point, steps)
+    place = np.array([scan.file_index(one) if scan.stated_grid else one[::-1] for one in points])
     place[1:] -= place[0]
     shown = {"label": label, "place": place.tolist(), "aspect": np.divide(*upright.sizes[1:])}
     return outlined(lung_window(plane), mask, side=side, **shown)

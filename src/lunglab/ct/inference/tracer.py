@@ -16,7 +16,7 @@ _FITS, _FULL = 44, 58  # pixels of the network's 64: with room to spare, and wit
 _FAINTEST = -2.5  # the logit under which there is nothing at the click
 _CLICK_BONUS = 0.5  # on the logits
 _END_PENALTY = 0.5  # on those of further slices, where outlines tend to run on
-_CENTRAL = 0.5  # of a section's greatest depth
+_CENTRAL = 0.3  # of a section's greatest depth
 _SHRINKS = 0.85  # a new start that keeps less of the area has settled on a part of the lesion
 _REACH = 0.8  # of its width, each way: lesions are not much longer than wide
 _OVERLAP = 0.6  # with the first section, below which the outline has wandered off
@@ -33,6 +33,7 @@ class Section:
     window: Window
     mask: np.ndarray
     logit: float  # that it is a lesion; infinite from a network that cannot say
+    at_click: float = 0  # the same, before the window moved to its middle
     goes_on: bool = False  # past the last slice that may be followed
 
     @cached_property
@@ -128,7 +129,8 @@ class Tracer:
             raise NothingThereError(
                 "There is no lesion at the point: nothing stands out from its surroundings there."
             )
-        sections, tried = self._followed(index[0], section), {index[0]}
+        # Any round organ looks like a lesion from its middle, so it is the click that is judged.
+        sections, tried, logit = self._followed(index[0], section), {index[0]}, section.at_click
         for _ in range(self.restarts):
             areas = [one.area**2 for one in sections.values()]
             middle = round(np.average(list(sections), weights=areas))
@@ -142,7 +144,7 @@ class Tracer:
             if min(abs(number - index[0]) for number in others) > 1:
                 break
             section, sections = again, others
-        return _joined(sections, section.logit)
+        return _joined(sections, logit)
 
     def _from_click(self, index: tuple[int, ...], zooms: list[int]) -> Section | None:
         """In the smallest window that holds a lesion whole, or else the most convincing one."""
@@ -172,7 +174,7 @@ class Tracer:
                 break
             if again.area < _SHRINKS * section.area or again.logit < 0 < section.logit:
                 break
-            section = again
+            section = replace(again, at_click=section.at_click)
         return section
 
     def _at(self, plane: np.ndarray, window: Window) -> Section | None:
@@ -187,7 +189,7 @@ class Tracer:
         # The click is evidence too, and a doubtful lesion gets the most benefit of it.
         mask = self._object(logits + max(_CLICK_BONUS, 1.5 - peak), window, seed)
         mask[window.shape[0] // 2, window.shape[1] // 2] |= self.sure and not mask.any()
-        return Section(window, mask, logit) if mask.any() else None
+        return Section(window, mask, logit, logit) if mask.any() else None
 
     def _followed(self, start: int, first: Section) -> dict[int, Section]:
         """Carry the outline from slice to slice, both ways, until the lesion ends."""

@@ -33,7 +33,8 @@ class Upright:
         self.volume = np.array(self._turn.apply(pixels), ndmin=3, copy=None)
         self.sizes = np.array((1.0, *self._turn.permute(sizes))[-3:])
         pixel = assumed_pixel(self.volume.shape)
-        self.likely_sizes = self.sizes if scan.spacing else np.array([2.5, pixel, pixel])
+        self.has_scale = bool(scan.spacing and 0.1 <= self.sizes[2] <= 5)  # as CT's pixels are
+        self.likely_sizes = self.sizes if self.has_scale else np.array([2.5, pixel, pixel])
 
     @cached_property
     def in_hounsfield(self) -> bool:

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG
 from lunglab.ct.window import Window, resampled
-from lunglab.images.masks import fill_holes, grow, largest
+from lunglab.images.masks import fill_holes, largest
 
 
 def random_axes(rng: Generator, step: float, skew: float = 0.08) -> np.ndarray:
@@ -92,9 +92,6 @@ def draw_mass(
         open_to_it = cv2.dilate((marks[there] == LUNG).view(np.uint8), np.ones((5, 5))) > 0
         open_to_it &= mass | (plane[there] < -100)
         plane[there] += open_to_it * np.clip(share + haze, 0, 1) * (tissue - plane[there])
-        # Crumbs at its edge are no lesions, nor is a mass with too little lung around it to show.
-        marks[there][mass], mass = IGNORE, largest(fill_holes(mass))
-        rim = marks[there][grow(mass, 2) & ~mass]
-        if np.count_nonzero(rim == LUNG) > 0.25 * len(rim):
-            marks[there][mass] = LESION
+        marks[there][mass] = IGNORE  # crumbs at its ragged edge are no lesions of their own
+        marks[there][largest(fill_holes(mass))] = LESION
     return place

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from lunglab.ct.anatomy import as_hounsfield, assumed_pixel, lung_mask
+from lunglab.ct.anatomy import LUNG_LIMIT, as_hounsfield, assumed_pixel, lung_mask
 from lunglab.ct.lesions import NEVER_TUNED_ON
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.splits import hold_out
+from lunglab.images.masks import fill_holes
 from lunglab.store import storable
 
 LUNG, IGNORE, LESION = 1, 2, 3  # the labels; 0 is all else
@@ -121,7 +122,7 @@ def _case(
     pixel_mm = spacing[-1] if spacing else assumed_pixel(volume.shape)
     whole = min(volume.shape[1:]) * pixel_mm > 100
     for plane, marks in zip(volume, labels, strict=True):
-        lungs = lung_mask(plane, pixel_mm) if whole else True
+        lungs = lung_mask(plane, pixel_mm) & fill_holes(plane > LUNG_LIMIT) if whole else True
         marks[lungs & (marks == 0)] = LUNG
     row = {
         "dataset": dataset.name,

@@ -19,7 +19,7 @@ class FinderExamples:
     def __init__(self, cases: Marked) -> None:
         self.cases, table = cases, cases.table
         patients = table.groupby("dataset").patient.transform("nunique")
-        self.odds = cases.odds(table.whole, patients**0.3 + table.slice_mm.notna())
+        self.odds = cases.odds(table.whole, patients**0.3)
         self.donors = [
             (volume[number], labels[number] == LESION)
             for volume, labels, outlined in zip(cases.volumes, cases.labels, table.outlined)  # noqa: B905
@@ -30,9 +30,9 @@ class FinderExamples:
 
     def __call__(self, rng: Generator, count: int) -> list[tuple[np.ndarray, ...]]:
         """Small patches show more nodules for the same work, and tumours need large ones."""
-        if rng.random() < 0.7:
-            return [self._example(rng, 96, 0.04) for _ in range(count)]
-        return [self._example(rng, 160, 0.15) for _ in range(max(2, count // 3))]
+        if rng.random() < 0.6:
+            return [self._example(rng, 64, 0.04) for _ in range(count)]
+        return [self._example(rng, 128, 0.2) for _ in range(max(2, count // 4))]
 
     def _example(self, rng: Generator, side: int, drawn: float) -> tuple[np.ndarray, np.ndarray]:
         index = rng.choice(len(self.odds), p=self.odds)
@@ -43,12 +43,12 @@ class FinderExamples:
             donor = self.donors[rng.integers(len(self.donors))]
             centre = augment.paste_lesion(plane, labels, donor, rng)
         elif kind < _PASTED + drawn:
-            radius = rng.uniform(6, 0.28 * side) / pixel_mm
+            radius = rng.uniform(6, 0.35 * side) / pixel_mm
             centre = augment.draw_mass(plane[None], labels[None], radius, np.zeros(1), rng)
-        elif kind < 0.66 and (labels == LESION).any():
+        elif kind < 0.7 and (labels == LESION).any():
             centre = augment.random_pixel(labels == LESION, rng)
         else:
-            centre = augment.random_pixel(labels == LUNG if kind < 0.9 else plane > -500, rng)
+            centre = augment.random_pixel(labels == LUNG if kind < 0.95 else plane > -500, rng)
         if thick > 1.3:
             plane = _thickened(plane, thick)
 
@@ -81,7 +81,7 @@ class FinderExamples:
         number = rng.integers(volume.shape[axis])
         plane, marks = (array.swapaxes(0, axis)[number] for array in (volume, labels))
         if not axis:
-            thick = rng.uniform(1.5, 4) / self.pixel_mm[index] if rng.random() < 0.2 else 1
+            thick = rng.uniform(1.5, 4) / self.pixel_mm[index] if rng.random() < 0.15 else 1
             return plane.astype(np.float32), marks.copy(), thick
         plane, marks = (plane.T, marks.T) if axis == 2 else (plane, marks)
         size = plane.shape[1], round(len(plane) * stretch)

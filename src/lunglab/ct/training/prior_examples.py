@@ -7,7 +7,7 @@ from numpy.random import Generator
 from lunglab.ct.anatomy import LUNG_LIMIT
 from lunglab.ct.training import augment
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
-from lunglab.ct.window import MIDDLE, SIDE, Window, levels, prior_input, resampled
+from lunglab.ct.window import MIDDLE, SIDE, levels, prior_input, resampled
 from lunglab.images.masks import depth, grow
 
 _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32) - SIDE // 2
@@ -93,9 +93,8 @@ def _on_lesion(planes: np.ndarray, masks: np.ndarray, outlined: bool, rng: Gener
 
 def _elsewhere(plane: np.ndarray, labels: np.ndarray, rng: Generator) -> Example:
     """A click on no lesion. A vessel is not taught any mask: in review it is still outlined."""
-    centre = other_point(
-        plane, labels, rng.choice(["vessel", "body", "any"], p=[0.6, 0.3, 0.1]), rng
-    )
+    kind = rng.choice(["vessel", "body", "any"], p=[0.6, 0.3, 0.1])
+    centre = other_point(plane, labels, kind, rng)
     zoom = np.exp(rng.normal(0.15, 0.35)) if rng.random() < 0.7 else rng.uniform(0.22, 0.7)
     patches, lesion = _viewed([plane[None], labels[None] >= IGNORE], centre, zoom, zoom > 0.7, rng)
     clear = not lesion[0][MIDDLE].any()
@@ -111,21 +110,15 @@ def other_point(plane: np.ndarray, labels: np.ndarray, kind: str, rng: Generator
     bright = np.flatnonzero((labels == LUNG) & (plane > -600))
     if not len(bright):
         return augment.random_pixel(labels == LUNG, rng)
-    rows, columns = np.divmod(rng.choice(bright, rng.choice([1, 2, 4, 16])), plane.shape[1])
+    rows, columns = np.divmod(rng.choice(bright, rng.choice([1, 4, 16])), plane.shape[1])
     around = [plane.take((rows + a) * plane.shape[1] + columns + b, mode="clip") for a, b in _NEAR]
     best = np.minimum(around, 50).sum(0).argmax()
-    # People click on the middle of a vessel, as they do on a nodule's.
-    window = Window((rows[best], columns[best]), (9, 9))
-    stout = cv2.GaussianBlur(np.minimum(window.cut(plane), 0), (0, 0), 1.2)
-    stout[window.cut(labels) != LUNG] = -np.inf
-    middle = window.corner + divmod(stout.argmax(), 9) if rng.random() < 0.75 else window.centre
-    return np.clip(middle, 0, np.subtract(plane.shape, 1))
+    return np.array([rows[best], columns[best]])
 
 
 def _run_of_slices(areas: np.ndarray, start: int, rng: Generator) -> list[int]:
     """The clicked slice, a slice of the lesion, and the one next to that, often past its end."""
-    inside = np.flatnonzero(areas)
-    before = int(rng.choice(inside[[0, -1]] if rng.random() < 0.25 else inside))
+    before = int(rng.choice(np.flatnonzero(areas)))
     step = int(rng.choice([-2, -1, -1, -1, 1, 1, 1, 2]))
     after = before + step if 0 <= before + step < len(areas) else before - step
     return [start, before, int(np.clip(after, 0, len(areas) - 1))]
@@ -153,8 +146,6 @@ def _viewed(
     if rng.random() < 0.35:
         margins = rng.integers(10, 40, (2, 2)) / (1 if keep else min(zoom, 1))
         before, after = np.maximum(margins, across)
-        if 0 < across < 20 and rng.random() < 0.05:  # at the edge of a picture
-            before = rng.integers(1, 8, 2)
         (top, left), (bottom, right) = np.array(
             [np.maximum(centre - before, 0), centre + after], int
         )

@@ -21,8 +21,6 @@ from lunglab.schedule import Schedule, Trained
 from lunglab.store import storable
 from lunglab.training import convolution
 
-_MEMBERS = 3
-
 
 @storable
 @dataclass(frozen=True)
@@ -64,42 +62,28 @@ def gather_rated(dataset: Dataset) -> Rated:
 
 
 class RaterNetwork(nn.Module):
-    """Several small networks side by side, as one alone varies much with its random start."""
-
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.members = nn.ModuleList(_member(width) for _ in range(_MEMBERS))
+        self.body = nn.Sequential(
+            convolution(3, width),
+            convolution(width, 2 * width, stride=2),
+            Residual(2 * width),
+            convolution(2 * width, 4 * width, stride=2),
+            Residual(4 * width),
+            convolution(4 * width, 4 * width, stride=2),
+            Residual(4 * width),
+        )
+        self.last = nn.Sequential(nn.Dropout(0.2), nn.Linear(4 * width, 3))
 
     def forward(self, patches: Tensor) -> Tensor:
-        """For each patch and member: the logit of malignancy, the rating less 3, and the log of
-        the diameter over 8 mm."""
-        return torch.stack([member(patches) for member in self.members], 2)
-
-
-def _member(width: int) -> nn.Module:
-    return nn.Sequential(
-        convolution(3, width),
-        convolution(width, 2 * width, stride=2),
-        Residual(2 * width),
-        convolution(2 * width, 4 * width, stride=2),
-        Residual(4 * width),
-        convolution(4 * width, 4 * width, stride=2),
-        Residual(4 * width),
-        _Middle(),
-        nn.Dropout(0.2),
-        nn.Linear(4 * width, 3),
-    )
-
-
-class _Middle(nn.Module):
-    def forward(self, features: Tensor) -> Tensor:
-        return features[..., 2:5, 2:5].mean((2, 3))
+        """The logit of malignancy, the rating less 3, and the log of the diameter over 8 mm."""
+        return self.last(self.body(patches)[..., 2:5, 2:5].mean((2, 3)))
 
 
 def rater_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     """The rating and the diameter teach more than the label alone; more readers count for more."""
     logit, rating, size = outputs.float().unbind(1)
-    true_rating, true_size, readers = targets[..., None].expand_as(outputs).unbind(1)
+    true_rating, true_size, readers = targets.unbind(1)
     label = (4 * true_rating).sigmoid()
     entropy = nn.functional.binary_cross_entropy_with_logits(logit, label, reduction="none")
     opinion = entropy + (rating - true_rating) ** 2

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
 import pandas as pd
 
@@ -16,6 +17,7 @@ from lunglab.ct.training import augment
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
 from lunglab.ct.training.prior_examples import other_point
 from lunglab.ct.training.rater import Rated
+from lunglab.ct.window import Window
 from lunglab.images.masks import deepest, grow
 from lunglab.images.scan import Scan
 from lunglab.metrics import dice
@@ -81,6 +83,7 @@ def score_clicks(cases: Marked, files: Files, seed: int) -> pd.DataFrame:
             clear = np.where(grow(labels >= IGNORE, 3), IGNORE, labels)
             clicks["air"] = augment.random_pixel((clear <= LUNG) & (plane < LUNG_LIMIT - 300), rng)
             clicks |= {kind: other_point(plane, clear, kind, rng) for kind in ("body", "vessel")}
+            clicks["vessel"] = _vessels_middle(plane, clear, clicks["vessel"])
         for on, click in clicks.items():
             found = outline_or_none(models, Scan(plane, (case["pixel_mm"],) * 2), click)
             verdict = {
@@ -119,6 +122,14 @@ def outline_or_none(
         return models.outline(Upright(scan), tuple(click), restarts)
     except NothingThereError:
         return None
+
+
+def _vessels_middle(plane: np.ndarray, labels: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """People click on the middle of a vessel, where it looks most like a nodule."""
+    window = Window(tuple(point), (9, 9))
+    stout = cv2.GaussianBlur(np.minimum(window.cut(plane), 0), (0, 0), 1.2)
+    stout[window.cut(labels) != LUNG] = -np.inf
+    return np.clip(window.corner + divmod(stout.argmax(), 9), 0, np.subtract(plane.shape, 1))
 
 
 def _mask(models: LesionModels, plane: np.ndarray, click: tuple, restarts: int = 3) -> np.ndarray:
