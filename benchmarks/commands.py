@@ -58,12 +58,12 @@ def many_files(data: Path, scratch: Path) -> Iterator[Row]:
 
 
 def scoring(data: Path, scratch: Path) -> Iterator[Row]:
-    manifest = data / "cxr/montgomery/manifest.csv"
+    manifest = data / "cxr/wingspan/manifest.csv"
     plain, _ = _fresh(scratch, "segment", manifest)
     for command in "segment --crops --labels", "segment --tb", "grade", "evaluate":
         ours, _ = _fresh(scratch, *command.split(), manifest)
         yield (
-            f"`lunglab {command}` on Montgomery's manifest",
+            f"`lunglab {command}` on Wingspan's manifest",
             f"{ours:.1f} s",
             f"plain `segment`: {plain:.1f} s",
             f"{ours / plain:.1f}x the time",

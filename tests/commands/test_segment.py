@@ -212,7 +212,8 @@ def test_crops_labels_boxes_zones_and_scores(films, film_path, tmp_path):
 
     segment.segment_files([films], out, images=False)
     assert {path.relative_to(out).parts[0] for path in out.rglob("*.png")} == {"masks", "labels"}
-    assert results(out)["ward/a.png"] == row | {"crop": ""}
+    del row["crop"]
+    assert results(out)["ward/a.png"] == row
     with pytest.raises(ValueError, match="pictures of patients"):
         segment.segment_files([films], out, crops=True, images=False)
 
