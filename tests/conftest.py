@@ -1,4 +1,5 @@
 import shutil
+import signal
 import socket
 import sys
 import time
@@ -95,7 +96,11 @@ def spawn():
     started = []
 
     def start(*arguments, **options):
-        started.append(psutil.Popen([sys.executable, "-m", *map(str, arguments)], **options))
+        command = [sys.executable, "-m", *map(str, arguments)]
+        # A test run in the background would pass on that Ctrl-C is ignored.
+        earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+        started.append(psutil.Popen(command, **options))
+        signal.signal(signal.SIGINT, earlier)
         return started[-1]
 
     yield start

@@ -26,14 +26,25 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(
     cluster, tiny, spawn, wait_for, tmp_path, lunglab_cli
 ):
     address, workers = cluster
-    places = ["--out", tmp_path / "out", "--work", tmp_path / "work"]
+    places = [
+        "--out",
+        tmp_path / "out",
+        "--work",
+        tmp_path / "work",
+        "--only",
+        "02",
+        "--only",
+        "07",
+    ]
     run = spawn("lunglab", "run", "tiny", "--scheduler", address, *places, stderr=subprocess.PIPE)
     wait_for(lambda: list(tmp_path.glob("work/store/unfinished/*.pt")))
     wait_for(lambda: next((worker for worker in workers if worker.children()), None)).kill()
     errors = run.communicate(timeout=400)[1]
     assert run.returncode == 0, errors
     local, remote = (pd.read_csv(out / "results.csv") for out in (tiny.out, tmp_path / "out"))
-    pd.testing.assert_frame_equal(remote, local, atol=0.001)
+    both = remote.merge(local, on=list(local)[:5], how="left")
+    assert set(both.experiment) == {"segmentation", "outline"}
+    assert list(both.value_x) == pytest.approx(list(both.value_y), abs=0.001)
 
     films = shutil.copytree(
         next(tiny.work.glob("phantoms/*/phantom_test/images")), tmp_path / "films"

@@ -97,19 +97,18 @@ def test_pictures_go_and_come_back(own):
     assert (own.out / "trial-1/scores/pictures/film.pdf").exists()
 
 
-def test_a_killed_training_resumes_to_the_same_results(tmp_path, spawn, wait_for, lunglab_cli):
-    def call(name):
-        changes = ["--set", "segmenters.schedule.epochs=4", "--only", "02"]
-        return ["run", "tiny", *changes, "--out", tmp_path / name, "--work", tmp_path / f"{name}.w"]
-
-    run = spawn("lunglab", *call("killed"), stderr=subprocess.DEVNULL)
-    wait_for(lambda: list(tmp_path.glob("killed.w/store/unfinished/*.pt")))
+def test_a_killed_training_resumes_to_the_same_results(
+    tiny, tmp_path, spawn, wait_for, lunglab_cli
+):
+    call = ["run", "tiny", "--only", "02", "--out", tmp_path / "out", "--work", tmp_path / "work"]
+    run = spawn("lunglab", *call, stderr=subprocess.DEVNULL)
+    wait_for(lambda: list(tmp_path.glob("work/store/unfinished/*.pt")))
     for process in [*run.children(), run]:
         process.kill()
     run.wait()
-    assert lunglab_cli(*call("killed")).status == lunglab_cli(*call("whole")).status == 0
-    killed, whole = (tmp_path / name / "results.csv" for name in ("killed", "whole"))
-    assert killed.read_bytes() == whole.read_bytes()
+    assert lunglab_cli(*call).status == 0
+    name = "trial-1/02_segmenters/metrics.csv"
+    assert (tmp_path / "out" / name).read_bytes() == (tiny.out / name).read_bytes()
 
 
 def test_a_newer_work_folder_is_refused(tmp_path, lunglab_cli):

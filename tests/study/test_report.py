@@ -142,10 +142,12 @@ def nbval(option, folder):
     assert done.returncode == 0, done.stdout[-3000:]
 
 
-def test_the_notebooks_run_in_order_with_no_study_behind_them(tmp_path, monkeypatch):
+def test_notebooks_run_with_no_study_behind_them(tmp_path, monkeypatch):
+    """Those that no study runs, and 03, which must first run 02."""
     monkeypatch.setenv("LUNGLAB_STUDY", "tiny")
     for path in NOTEBOOKS.glob("*.ipynb"):
-        shutil.copy(path, tmp_path)
+        if path.name[:2] in ("00", "03") or not path.name[0].isdigit():
+            shutil.copy(path, tmp_path)
     nbval("--nbval-lax", tmp_path)
 
 
