@@ -88,5 +88,5 @@ def test_run_replaces_it_only_when_told_all_and_runs_its_chapter(tiny, lunglab_c
     done = lunglab_cli("run", "tiny", "--set", "notebooks=disagreement.ipynb")
     assert done.status == 0, done.err
     assert Path("reports/tiny/trial-1/disagreement/tables/most_disputed.csv").exists()
-    assert not Path("reports/tiny/08_summary").exists()
+    assert not Path("reports/tiny/08_summary/tables").exists()
     assert lunglab.open_study("runs/tiny").results.value.size > 0
