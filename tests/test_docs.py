@@ -18,8 +18,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 def follow(lunglab_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(page, old, new):
-        text = (DOCS / page).read_text(encoding="utf-8").replace(old, new)
+    def run(page, replacements):
+        text = (DOCS / page).read_text(encoding="utf-8")
+        for old, new in replacements.items():
+            text = text.replace(old, new)
         for language, name, code in re.findall(
             r'```(\w+)(?: title="(.*?)")?\n(.*?)```', text, re.S
         ):
@@ -38,7 +40,7 @@ def test_from_a_folder_of_films_to_a_model(follow, tiny, tmp_path):
     for source, name in ("phantom_train", "clinic"), ("phantom_test", "other_site"):
         shutil.copytree(next(tiny.work.glob(f"phantoms/*/{source}")), tmp_path / name)
     (tmp_path / "small.toml").write_text('extends = "tiny"\ndata.phantoms = 0')
-    follow("own-data.md", '"cpu"', '"small.toml"')
+    follow("own-data.md", {'"cpu"': '"small.toml"'})
     assert set(pd.read_csv("reports/clinic/results.csv").dataset) == {"clinic", "other_site"}
     assert len(pd.read_csv("masks/results.csv")) == 6
     assert str(tmp_path) not in Path("reports/clinic/study.toml").read_text()
@@ -50,7 +52,7 @@ def test_the_lab_bench(follow, tiny, tmp_path, lunglab_cli):
     shutil.copytree(tiny.work, tmp_path / "runs/tiny")
     shutil.copytree(tiny.out, tmp_path / "reports/tiny")
     shutil.copy(DOCS / "disagreement.ipynb", tmp_path)
-    follow("lab-bench.md", "demo", "tiny")
+    follow("lab-bench.md", {"demo": "tiny", "notebooks = [": 'chapters = ["04"]\nnotebooks = ['})
 
     iou = pd.read_csv("reports/mine/results.csv").query(
         "metric == 'iou' and dataset == 'phantom_test'"
