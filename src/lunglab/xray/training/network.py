@@ -12,6 +12,8 @@ from lunglab.images.geometry import resize
 from lunglab.xray.inference import outputs
 from lunglab.xray.training.options import Compact
 
+_HALF = ".half"
+
 
 class CompactNetwork(nn.Module):
     """A pretrained encoder, a thin U-Net decoder for the maps, and a head for the attributes.
@@ -64,7 +66,7 @@ class CompactNetwork(nn.Module):
 def export_compact(design: Compact, weights: bytes, structures: list[str]) -> bytes:
     """The trained network as ONNX, marked with its design and the structures that it learned."""
     network = training.restore(CompactNetwork(design), weights)
-    return training.export(
+    exported = training.export(
         network,
         np.zeros((1, 1, design.side, design.side), np.float32),
         fold=False,  # so that `import_compact` can train it further
@@ -72,6 +74,7 @@ def export_compact(design: Compact, weights: bytes, structures: list[str]) -> by
         extents=" ".join(name for name in structures if name in outputs.EXTENTS),
         heart="yes" if "heart" in structures else "no",
     )
+    return _in_half_precision(onnx.load_from_string(exported)).SerializeToString()
 
 
 def import_compact(segmenter: bytes) -> tuple[Compact, bytes, list[str]]:
@@ -90,6 +93,21 @@ def initialisers(model: onnx.ModelProto) -> dict[str, Tensor]:
     """The weights of a network that was exported unfolded, by their names in torch."""
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
     for node in model.graph.node:  # the exporter stores equal weights once
-        if node.op_type == "Identity" and node.input[0] in stored:
+        if node.op_type in ("Identity", "Cast") and node.input[0] in stored:
             stored[node.output[0]] = stored[node.input[0]]
-    return {name: torch.tensor(array) for name, array in stored.items()}
+    return {
+        name: torch.tensor(array, dtype=torch.float32)
+        for name, array in stored.items()
+        if not name.endswith(_HALF)
+    }
+
+
+def _in_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Half the file, at the same speed: the runtime casts the weights back as it loads them."""
+    for tensor in model.graph.initializer:
+        if len(tensor.dims) > 1:
+            name, values = tensor.name, onnx.numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, name + _HALF))
+            cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, cast)
+    return model

@@ -63,7 +63,7 @@ def gather_training_set(
     """Read every set into one `TrainingSet`, and hold out patients across all sets together.
 
     Args:
-        main: Films with `visible` masks.
+        main: Films with `visible` masks. Any without count as unlabelled.
         whole: Films whose masks include the lung behind the heart.
         refuse: Pictures that are no frontal chest film, with a `kind` column.
         share: The share of `main` to hold out. Of the other sets it is `HELD_OUT`.
@@ -72,12 +72,13 @@ def gather_training_set(
         heart: Films with `visible` masks and a `heart` column.
         unlabelled: Frontal films without masks, for self-training.
     """
-    main = main.with_masks()
+    main, unmasked = main.with_masks(), main.where(~main.cases.masks.map(bool))
     parts = [(main, "main")]
     parts += [(_adaptable(dataset).with_masks(), "heart") for dataset in heart]
     parts += [(_adaptable(dataset).with_masks(), "whole") for dataset in whole]
-    parts += [(_adaptable(dataset), "unlabelled") for dataset in unlabelled]
+    parts += [(_adaptable(dataset), "unlabelled") for dataset in [unmasked, *unlabelled]]
     parts += [(_few_slices(_adaptable(dataset)), "refuse") for dataset in refuse]
+    parts = [(dataset, role) for dataset, role in parts if len(dataset)]
     films = join(trimmed_films(dataset, side * 5 // 4) for dataset, _ in parts)
 
     masks = np.zeros((len(films), len(STRUCTURES), *films.images.shape[1:]), np.uint8)
