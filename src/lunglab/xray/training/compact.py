@@ -18,7 +18,7 @@ from lunglab.progress import progress
 from lunglab.runtime import cores
 from lunglab.schedule import Schedule, Trained
 from lunglab.xray.inference import outputs
-from lunglab.xray.training.examples import Batches, Example, Examples
+from lunglab.xray.training.examples import Batches, Examples
 from lunglab.xray.training.network import CompactNetwork
 from lunglab.xray.training.options import Compact
 from lunglab.xray.training.pseudo_labels import UNSURE, completed
@@ -59,7 +59,7 @@ def train_compact(
     def batch_loss(batch: training.Batch) -> Tensor:
         nonlocal ahead
         ahead = ahead or _drawn_ahead(batches, round(batch.done * len(batches)))
-        images, targets, weights, truth = map(training.to_tensor, next(ahead))
+        images, targets, weights, truth = next(ahead)
         maps, attributes = network(images)
         loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
         return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
@@ -147,23 +147,14 @@ def map_loss(
     return outlines + 0.3 * sides, training.soft_iou((found > 0.5).float(), truth)
 
 
-def _drawn_ahead(batches: Batches, first: int) -> Iterator[Example]:
+def _drawn_ahead(batches: Batches, first: int) -> Iterator[list[Tensor]]:
     """A GPU learns faster than one core can augment, so there every other core draws batches."""
     workers = cores() - 1 if training.device().type == "cuda" else 0
-    loader: DataLoader = DataLoader(
-        batches,  # type: ignore[arg-type]
-        batch_size=None,
-        sampler=range(first, len(batches)),
-        num_workers=workers,
-        collate_fn=Example._make,
-        pin_memory=bool(workers),
-        worker_init_fn=_on_one_thread,
-    )
-    yield from loader
-
-
-def _on_one_thread(_: int) -> None:
-    cv2.setNumThreads(0)
+    if workers:
+        cv2.setNumThreads(0)  # its threads would not survive the fork
+    steps = range(first, len(batches))
+    for batch in DataLoader(batches, None, sampler=steps, num_workers=workers):  # type: ignore[arg-type,var-annotated]
+        yield [training.to_tensor(np.asarray(part)) for part in batch]
 
 
 def _chunks(films: np.ndarray) -> list[np.ndarray]:
