@@ -46,6 +46,7 @@ class PatchFeatures(nn.Module):
             backbone.network, backbone.pretrained, img_size=backbone.side
         )
         self.prepare = training.ImageNetInput(backbone.side, self.vit.pretrained_cfg)
+        self.vit.blocks = self.vit.blocks[: backbone.blocks]
         depth = len(self.vit.blocks)
         # Earlier layers say more about the scanner.
         self.layers = sorted(range(depth - 1, depth // 3, -2))

@@ -78,3 +78,4 @@ class Backbone(Options):
     network: str
     pretrained: bool
     side: int = Field(ge=32)
+    blocks: int | None = Field(default=None, ge=1)  # only the first so many are run

@@ -62,6 +62,12 @@ class Notebook:
         return named if is_plain else [*named, None]
 
     @property
+    def needs(self) -> set[str]:
+        """The notebooks that it loads without first asking `step.has`."""
+        asked = {getattr(name, "value", None) for c in self._calls("step.has") for name in c.args}
+        return set(filter(None, self.loads)) - asked
+
+    @property
     def keeps(self) -> list[str]:
         """The names under which it passes results on."""
         return [word.arg for call in self._calls("step.keep") for word in call.keywords if word.arg]

@@ -55,7 +55,7 @@ class Plan:
         ours = {chapter.name: chapter for chapter in (*CHAPTERS, ADAPT)}
         wanted = {_named(name, ours).name for name in study.settings.chapters}
         for name in reversed(ours):
-            wanted |= set(filter(None, self.notebook(ours[name]).loads if name in wanted else []))
+            wanted |= self.notebook(ours[name]).needs if name in wanted else set()
         chosen = [chapter for name, chapter in ours.items() if name in wanted] or CHAPTERS
         theirs = [Chapter.of_user(Path(path)) for path in study.settings.notebooks]
         names = [name.casefold() for name in (*ours, SUMMARY.name, *(c.name for c in theirs))]

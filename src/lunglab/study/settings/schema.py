@@ -10,7 +10,7 @@ from lunglab.ct.training.options import FinderOptions, NetworkOptions, OutlineOp
 from lunglab.datasets.catalogue import set_name
 from lunglab.schedule import Options, Share
 from lunglab.xray.paper.options import Segmenters, Selector, Tuberculosis
-from lunglab.xray.training.options import CompactOptions, GraderOptions
+from lunglab.xray.training.options import AdaptOptions, CompactOptions, GraderOptions
 
 
 class Data(Options):
@@ -51,6 +51,7 @@ class Settings(Options):
     compact: CompactOptions
     selector: Selector
     grader: GraderOptions
+    adapt: AdaptOptions
     tuberculosis: Tuberculosis
     slices: SliceOptions
     outline: OutlineOptions

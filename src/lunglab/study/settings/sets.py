@@ -91,6 +91,8 @@ def find_sets(study: Study, work: Path, scratch: Path | None = None) -> Sets:
         role: [dataset for entry in dict.fromkeys(wanted) if (dataset := found.get(entry))]
         for role, wanted in entries.items()
     }
+    if not any(listed[role] for role in _LEADING):
+        raise ValueError(f"The study {study.name} names no data. Add --set data.train=MANIFEST.")
     if not any(present[role] for role in _LEADING):
         where = f"below {folder}" if folder else "without --data"
         wanted = filter(None, chain(*(entries[role] for role in _LEADING)))

@@ -64,11 +64,17 @@ class Lungs:
 
     @cached_property
     def heart(self) -> np.ndarray | None:
-        """The heart, or None if the model found none. It overlaps only the `whole` lungs."""
-        if self.prediction is None or self.mask is None or not self.prediction.heart.any():
+        """The heart, or None if the model found none.
+
+        It overlaps `mask` only where that is meant to cover it: in the extent `whole`, or with a
+        model that was adapted to such masks.
+        """
+        found = self.prediction
+        if found is None or self.mask is None or not found.heart.any():
             return None
-        heart = self.prediction.heart_at(self.picture.shape)
-        return heart & ~self.mask if self.prediction.extent == "visible" else heart
+        heart = found.heart_at(self.picture.shape)
+        is_covered = found.extent == "whole" or found.mask[found.heart].mean() > 0.1
+        return heart if is_covered else heart & ~self.mask
 
     @property
     def ctr(self) -> float | None:
@@ -145,7 +151,8 @@ class Lungs:
         small = self.shrunk(512)
         ratio = "" if self.ctr is None else f", cardiothoracic ratio {self.ctr:.2f}"
         caption = f"{self.status}, predicted IoU {self.predicted_iou:.3f}{ratio}. {self.reason}"
-        picture = outlined(small.picture, small.mask, side=384)
+        heart = {} if small.heart is None else {"heart": small.heart}
+        picture = outlined(small.picture, small.mask, side=384, outlines=heart)
         return Gallery([(picture, caption)], f"Model: {self.model}.")._repr_html_()
 
 

@@ -121,8 +121,8 @@ def _unfit(picture: np.ndarray) -> str:
 
 
 def _is_real(picture: np.ndarray) -> bool:
-    """The packaged network takes real chest films for such, and phantoms for drawings."""
-    return passes.predict_upright(_packaged(), picture, "visible").frontal > verdict.SURE_ABOVE
+    """The packaged network has learned to tell real chest films from phantoms."""
+    return passes.predict_upright(_packaged(), picture, "visible").frontal > 0.5
 
 
 @cache

@@ -1,5 +1,6 @@
 """Drawing the compact network's training examples: augmented films, and pictures to refuse."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -123,8 +124,12 @@ class Batches:
         rng = np.random.default_rng([self.seed, epoch, position + 1])
         side = self.schedule.side_at(self.side, step / len(self))
         chosen = order[position * self.size :][: self.size]
-        drawn = [self.examples.draw(index, side, rng) for index in chosen]
-        return Example(*map(np.stack, zip(*drawn, strict=True)))
+        return stacked(self.examples.draw(index, side, rng) for index in chosen)
+
+
+def stacked(examples: Iterable[Example]) -> Example:
+    """The examples as one batch."""
+    return Example(*map(np.stack, zip(*examples, strict=True)))
 
 
 def _contact(lungs: np.ndarray, inside: np.ndarray) -> float:

@@ -48,12 +48,20 @@ class CompactNetwork(nn.Module):
         )
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        *skips, deepest = self.encoder((image - 0.5) * 4)[-4:]
+        grids = self.encode(image)
+        return self.decode(grids), self.attributes(grids[-1].mean((2, 3))).float()
+
+    def encode(self, image: Tensor) -> list[Tensor]:
+        """Four grids of features, from a quarter of the image's size down to a 32nd."""
+        return self.encoder((image - 0.5) * 4)[-4:]
+
+    def decode(self, grids: list[Tensor]) -> Tensor:
+        *skips, deepest = grids
         features = self.squeeze(deepest)
         for block, skip in zip(self.decoder, skips[::-1], strict=True):
             features = functional.interpolate(features, scale_factor=2)
             features = block(torch.cat([features, skip], 1))
-        return self.maps(features).float(), self.attributes(deepest.mean((2, 3))).float()
+        return self.maps(features).float()
 
     @torch.no_grad()
     def logits(self, images: np.ndarray, side: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from lunglab.schedule import Options, Schedule
+from lunglab.schedule import Options, Schedule, Share
 
 
 class Compact(Options):
@@ -33,3 +33,9 @@ class GraderOptions(Options):
     views: int = Field(ge=1)
     stress_films: int = Field(default=0, ge=0)  # of each test set, to spoil and damage; 0 is all
     schedule: Schedule
+
+
+class AdaptOptions(Options):
+    held_out: Share  # of the user's films, to judge the tuned model and to fit its grader
+    schedule: Schedule
+    grader: GraderOptions

@@ -1,0 +1,142 @@
+"""Tuning a finished lung model to a few dozen of the user's masks."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lunglab import training
+from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.splits import hold_out
+from lunglab.metrics import Interval, bootstrap
+from lunglab.runtime import Session
+from lunglab.schedule import Schedule
+from lunglab.xray.inference import outputs
+from lunglab.xray.training import compact, evaluation
+from lunglab.xray.training.evaluation import Model
+from lunglab.xray.training.examples import Examples, stacked
+from lunglab.xray.training.grader import gather_evidence, train_grader
+from lunglab.xray.training.network import CompactNetwork, export_compact, import_compact
+from lunglab.xray.training.options import GraderOptions
+from lunglab.xray.training.training_set import TrainingSet
+
+EPOCH = 200  # examples, however many films there are, so that tuning takes a known time
+FEWEST_PATIENTS = 10
+
+
+def usable_films(dataset: Dataset, model: Model) -> tuple[Dataset, pd.DataFrame]:
+    """The films that have a mask and that the model does not refuse, and its scores on all.
+
+    Raises:
+        ValueError: If too few patients are left both to tune a model and to judge it.
+    """
+    masked = dataset.with_masks()
+    if not len(masked):
+        raise ValueError(f"{dataset.name} names no masks. It needs a `mask` column beside `image`.")
+    scores = evaluation.score_model([masked], model, "visible")
+    refused = scores.status == "refused"
+    usable = masked.where(~refused)
+    if (count := usable.cases.patient.nunique()) < FEWEST_PATIENTS:
+        causes = "; ".join(scores.reason[refused].unique())
+        raise ValueError(
+            f"Adapting needs films with masks from at least {FEWEST_PATIENTS} patients, and "
+            f"{dataset.name} has {count}."
+            + (f" The model refuses {refused.sum()} other films: {causes}." if causes else "")
+        )
+    return usable, scores
+
+
+def input_side(model: Model) -> int:
+    """The size in pixels at which the model's segmenter sees a film."""
+    return Session(model[0]).input_shape[-1]
+
+
+def tune_segmenter(
+    segmenter: bytes,
+    films: TrainingSet,
+    validation: TrainingSet,
+    schedule: Schedule,
+    seed: int,
+    checkpoint: Path | None = None,
+) -> tuple[bytes, pd.DataFrame]:
+    """Teach the decoder to draw the films' masks as its `visible` map.
+
+    The encoder and the attributes stay frozen, so the tuned network refuses just what it did.
+    Its other maps are held to those of the untuned network.
+
+    Args:
+        segmenter: The network to start from, as ONNX.
+        films: What to learn from.
+        validation: Films for the learning curve. They choose nothing: the last weights are kept.
+        schedule: An epoch is `EPOCH` augmented examples.
+        seed: Decides the order of the films and their augmentation.
+        checkpoint: A file from which an interrupted run resumes.
+
+    Returns:
+        The tuned network as ONNX, and its learning curve.
+    """
+    design, weights, structures = import_compact(segmenter)
+    network = training.restore(CompactNetwork(design), weights)
+    untuned, examples = copy.deepcopy(network), Examples(films, chests_only=True)
+
+    def batch_loss(batch: training.Batch) -> Tensor:
+        chosen = batch.rng.integers(len(examples), size=len(batch.indices))
+        drawn = stacked(examples.draw(index, design.side, batch.rng) for index in chosen)
+        images, targets, counts, _ = map(training.to_tensor, drawn)
+        network.eval()  # so few films must not replace the normalisation's statistics
+        with torch.no_grad():
+            features = network.encode(images)
+            former = untuned.decode(features).sigmoid()
+        maps = network.decode(features)
+        targets[:, outputs.SIDE] = former[:, outputs.SIDE]
+        loss, _ = compact.map_loss(maps, targets, counts, torch.ones_like(counts[:, 0]))
+        others = slice(1, outputs.SIDE)
+        drift = functional.binary_cross_entropy_with_logits(maps[:, others], former[:, others])
+        return loss + 4 * drift
+
+    tuned = training.fit(
+        network,
+        batch_loss,
+        EPOCH,
+        lambda: {"validation_iou": compact.lung_iou(network, validation, design.side)},
+        schedule,
+        seed=seed,
+        label="tuning",
+        checkpoint=checkpoint,
+    )
+    return export_compact(design, tuned.weights, structures), tuned.curve
+
+
+def refit_grader(
+    model: Model, held_out: TrainingSet, dataset: Dataset, options: GraderOptions, seed: int
+) -> tuple[bytes, pd.DataFrame]:
+    """Fit the model's grader to its tuned segmenter, on films that the segmenter has not seen.
+
+    Also returns `score_model`'s table for those films. There each half of the patients is
+    graded by a grader that was fitted on the other half, so that the grades can be judged.
+    """
+    segmenter, start = model
+    second = hold_out(held_out.table.patient, 0.5)
+    halves = held_out[~second], held_out[second]
+    evidence = [gather_evidence(segmenter, half, options.views, seed) for half in halves]
+    scores = [
+        evaluation.score_model(
+            [dataset.where(dataset.cases.id.isin(half.table.id))],
+            (segmenter, train_grader(others, options.schedule, seed, start)),
+            "visible",
+        )
+        for half, others in zip(halves, evidence[::-1], strict=True)
+    ]
+    grader = train_grader(np.concatenate(evidence), options.schedule, seed, start)
+    return grader, pd.concat(scores, ignore_index=True)
+
+
+def paired_gain(before: pd.DataFrame, after: pd.DataFrame) -> Interval:
+    """The mean gain in `iou` on the same films, with its interval over patients."""
+    both = before.merge(after, on=["id", "patient"], suffixes=("_before", "_after"))
+    gains = (both.iou_after - both.iou_before).to_numpy()
+    return bootstrap(lambda rows: gains[rows].mean(), both.patient)
