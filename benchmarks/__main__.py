@@ -7,7 +7,14 @@ from pathlib import Path
 from benchmarks import commands, films, lesions, studies, training
 
 ALL = [
-    *(films.api, commands.large_files, commands.many_files, commands.scoring, lesions.outlines),
+    *(
+        films.api,
+        films.tb_score,
+        commands.large_files,
+        commands.many_files,
+        commands.scoring,
+        lesions.outlines,
+    ),
     *(studies.start_up, studies.preparation, studies.demo, studies.finished, training.loops),
     *(training.winograd, lesions.whole_scan),
 ]

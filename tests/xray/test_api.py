@@ -4,8 +4,10 @@ import pytest
 from pydicom.data import get_testdata_file
 
 import lunglab
+from lunglab.datasets.catalogue import Catalogue
+from lunglab.datasets.splits import hold_out, lot
 from lunglab.images.reading import read_mask, read_picture
-from lunglab.metrics import iou
+from lunglab.metrics import auc, iou
 from lunglab.runtime import PACKAGED
 from lunglab.xray.training import damage
 
@@ -116,3 +118,80 @@ def test_bad_arguments_name_the_cause():
 
 def test_the_packaged_models_stay_small():
     assert sum(file.stat().st_size for file in PACKAGED.iterdir()) < 45e6
+
+
+@pytest.fixture(scope="module")
+def wingspan(data):
+    """Patients who were kept from training."""
+    films = Catalogue(data / "cxr").find("wingspan")
+    return films.where(lot(films.cases.patient) < 0.2)
+
+
+def test_the_heart_and_the_ratio_agree_with_drawn_ones(wingspan):
+    results = [lunglab.segment(wingspan.picture(index)) for index in range(10)]
+    assert np.mean([iou(r.heart, wingspan.mask(i, "heart")) for i, r in enumerate(results)]) > 0.87
+    errors = [r.ctr for r in results] - wingspan.cases.ctr[:10].astype(float)
+    assert errors.abs().mean() < 0.025
+
+
+@pytest.mark.parametrize("way", damage.UNFIT)
+def test_cut_off_lungs_and_pairs_of_films_are_not_accepted(wingspan, way):
+    for index in range(4):
+        film, other = (wingspan.picture(index), wingspan.mask(index)), wingspan.picture(index + 1)
+        unfit = damage.unfit(*film, other, way, np.random.default_rng(index))
+        assert lunglab.segment(unfit).status != "accepted"
+
+
+def test_left_follows_the_header_and_the_anatomy_checks_it(film, make_dicom, tmp_path):
+    def read(pixels, orientation):
+        dicom = make_dicom(pixels, PatientOrientation=orientation, ViewPosition="AP")
+        dicom.save_as(tmp_path / "film.dcm", implicit_vr=False, enforce_file_format=True)
+        return lunglab.segment(tmp_path / "film.dcm")
+
+    left = lunglab.segment(film).left
+    for stored, orientation in (np.fliplr, "RF"), (np.flipud, "LH"), (np.transpose, "FL"):
+        lungs = read(stored(film), list(orientation))
+        assert lungs.status == "accepted" and iou(lungs.left, stored(left)) > 0.97
+        assert lungs.ctr and "AP film" in lungs.reason
+    wrong = read(np.fliplr(film), ["L", "F"])
+    assert wrong.status == "review" and "header" in wrong.reason
+
+
+@pytest.mark.parametrize("stored", [np.flipud, np.transpose])
+def test_a_flipped_film_without_a_header_goes_to_review(film, stored):
+    lungs = lunglab.segment(stored(film))
+    assert lungs.status == "review" and "flipped" in lungs.reason
+
+
+def test_the_result_does_not_keep_the_callers_array(film):
+    mine = film.copy()
+    lungs = lunglab.segment(mine)
+    mine[:] = 0
+    np.testing.assert_array_equal(lungs.picture, film)
+
+
+def test_tb_scores_rank_films_and_do_not_depend_on_how_they_lie(data):
+    films = Catalogue(data / "cxr").find("shenzhen").with_masks()
+    held_out = films.where(hold_out(films.cases.patient, 0.2933))
+    few = held_out.where(held_out.cases.index % 16 == 0)
+    found = [lunglab.detect_tb(image) for image in few.cases.image]
+    assert auc(few.cases.tb == "1", [each.score for each in found]) > 0.85
+
+    worst = max(found, key=lambda each: each.score)
+    assert worst.heat.shape == worst.lungs.mask.shape and "<img" in worst._repr_html_()
+    assert worst.heat[worst.lungs.mask].sum() > 0.6 * worst.heat.sum()
+    turned = lunglab.detect_tb(np.rot90(255 - worst.lungs.picture))
+    assert turned.score == pytest.approx(worst.score, abs=0.05)
+    assert np.corrcoef(np.rot90(worst.heat).ravel(), turned.heat.ravel())[0, 1] > 0.8
+
+
+def test_a_refused_picture_gets_no_tb_score():
+    found = lunglab.detect_tb(get_testdata_file("RG3_J2KI.dcm", download=False))
+    assert (found.status, found.score, found.heat) == ("refused", None, None)
+
+
+def test_a_model_trained_on_phantoms_refuses_a_real_film(tiny):
+    real = lunglab.segment(get_testdata_file("RG1_J2KI.dcm", download=False), model=tiny.work)
+    assert real.status == "refused" and "synthetic phantoms" in real.reason
+    for phantom in sorted(tiny.work.glob("phantoms/*/phantom_test/images/*.png")):
+        assert "synthetic" not in lunglab.segment(phantom, model=tiny.work).reason
