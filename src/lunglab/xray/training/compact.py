@@ -81,7 +81,7 @@ def pseudo_label(
 ) -> TrainingSet:
     """The films with the masks that they lack, as a trained network sees them: model-labelled.
 
-    The network's view is the mean of four passes, at two sizes, as it is and mirrored.
+    The network's view is the mean of two passes: as the film is, and mirrored at a larger size.
     `structures` names those that it has learned. Films with no mask at all are labelled only
     once it knows more than `visible`, and only if its passes agree.
     """
@@ -164,11 +164,11 @@ def _chunks(films: np.ndarray) -> list[np.ndarray]:
 def _averaged_passes(
     network: CompactNetwork, images: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """8-bit maps of each film, and the IoU between its two most different passes."""
-    plain = [network.logits(images, side + more) for more in (0, 32)]
-    mirrored = [network.logits(images[..., ::-1], side + more).flip(-1) for more in (0, 32)]
-    seen = (3 * torch.stack(plain + mirrored).mean(0)).sigmoid()  # sharpened, as a drawn mask is
-    agreement = training.soft_iou((plain[0][:, 0] > 0).float(), (mirrored[1][:, 0] > 0).float())
+    """8-bit maps of each film, and the IoU between its two passes."""
+    plain, mirrored = network.logits(images, side), network.logits(images[..., ::-1], side + 32)
+    mirrored = mirrored.flip(-1)
+    seen = (1.5 * (plain + mirrored)).sigmoid()  # sharpened, as a drawn mask is
+    agreement = training.soft_iou((plain[:, 0] > 0).float(), (mirrored[:, 0] > 0).float())
     return (255 * seen).round().byte().cpu().numpy(), agreement.cpu().numpy()
 
 
