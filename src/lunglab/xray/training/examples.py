@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lunglab.images.geometry import resize
-from lunglab.images.grey import to_bytes
+from lunglab.images.grey import stretch, to_bytes
 from lunglab.images.masks import inner
 from lunglab.schedule import Schedule
 from lunglab.xray import augment
@@ -19,7 +19,7 @@ from lunglab.xray.training.training_set import TrainingSet
 
 # How often a film gives way to another kind of picture.
 _NON_FRONTAL = {"lateral": 0.04, "ct": 0.02, "other": 0.035}
-_MADE_UP, _MONTAGE, _CROPPED = 0.02, 0.03, 0.08
+_MADE_UP, _MONTAGE, _CROPPED = 0.02, 0.06, 0.08
 _HEART_REPEATS = 3  # films with a drawn heart are few
 
 
@@ -54,8 +54,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self._epoch)
 
-    def draw(self, index: int, side: int, rng: Generator) -> Example:
-        """One example. Its image may be turned, and its maps never are."""
+    def draw(self, index: int, side: int, rng: Generator, mild: bool = False) -> Example:
+        """One example. Its image may be turned, and its maps never are.
+
+        A `mild` one is only moved a little, and so looks like the films that users bring.
+        """
         film = self._epoch[index]
         planes = np.dstack([self._films.images[film], *self._films.masks[film], self._sides[film]])
         weights = self._films.weights[film]
@@ -69,13 +72,15 @@ class Examples:
 
         zoom = rng.uniform(0.85, 1.2) if rng.random() < 0.8 else rng.uniform(0.5, 0.85)
         tilt, bend = 10 if rng.random() < 0.9 else 40, rng.random() * 0.02
+        if mild:
+            zoom, tilt, bend = rng.uniform(0.95, 1.1), 5, bend / 2
         planes, inside = augment.warp(planes, side, rng, zoom=zoom, tilt=tilt, bend=bend)
-        lungs = _lungs(planes)
-        image = augment.vary_appearance(planes[..., 0].copy(), lungs, inside, rng)
+        lungs, grey = _lungs(planes), planes[..., 0].copy()
+        image = stretch(grey) if mild else augment.vary_appearance(grey, lungs, inside, rng)
         maps = resize(planes[..., 1:], (side // 2, side // 2)).transpose(2, 0, 1)
 
-        mirrored, inverted = rng.random() < 0.35, rng.random() < 0.07
-        turns = int(rng.integers(1, 4)) if rng.random() < 0.07 else 0
+        mirrored, inverted, turned = (rng.random(3) < (0.35, 0.07, 0.07)) & (not mild)
+        turns = int(rng.integers(1, 4)) if turned else 0
         if mirrored:
             image, maps = image[:, ::-1], maps[..., ::-1]
             maps[outputs.SIDE] = 255 - maps[outputs.SIDE]
@@ -124,7 +129,9 @@ class Batches:
         rng = np.random.default_rng([self.seed, epoch, position + 1])
         side = self.schedule.side_at(self.side, step / len(self))
         chosen = order[position * self.size :][: self.size]
-        return stacked(self.examples.draw(index, side, rng) for index in chosen)
+        return stacked(
+            self.examples.draw(i, side, rng, rng.random() < self.schedule.mild) for i in chosen
+        )
 
 
 def stacked(examples: Iterable[Example]) -> Example:
