@@ -65,7 +65,10 @@ def predict_augmented(network: Session, picture: np.ndarray, first: Prediction) 
     close = [predict(network, picture, extent, box, pose, flip) for flip in (False, True)]
     maps = np.stack([inner.cut(np.ascontiguousarray(plane), side) for plane in wide.maps])
     cropped = replace(wide, box=box, maps=maps)
-    return _mean([cropped, cropped, *close])
+    mean = _mean([cropped, cropped, *close])
+    framing = [outputs.CUT_OFF, outputs.MONTAGE]  # of the whole picture, which a crop would hide
+    mean.attributes[framing] = wide.attributes[framing]
+    return mean
 
 
 def _mean(predictions: list[Prediction]) -> Prediction:

@@ -53,7 +53,7 @@ def ratio_remarks(prediction: Prediction, doubtful: bool, view: str) -> list[str
     sure, possible = (np.count_nonzero(prediction.heart_logits > level) for level in (2, -2))
     return _that_hold(
         {
-            "the cardiothoracic ratio rests on a doubtful mask": doubtful or sure < 0.75 * possible,
+            "the cardiothoracic ratio rests on a doubtful mask": doubtful or sure < 0.5 * possible,
             "AP film, on which the cardiothoracic ratio runs high": view == "AP",
         }
     )

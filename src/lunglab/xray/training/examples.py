@@ -19,7 +19,7 @@ from lunglab.xray.training.training_set import TrainingSet
 
 # How often a film gives way to another kind of picture.
 _NON_FRONTAL = {"lateral": 0.04, "ct": 0.02, "other": 0.035}
-_MADE_UP, _MONTAGE, _CROPPED = 0.02, 0.06, 0.08
+_MADE_UP, _MONTAGE, _CROPPED = 0.02, 0.03, 0.08
 _HEART_REPEATS = 3  # films with a drawn heart are few
 
 
