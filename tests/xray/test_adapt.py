@@ -33,7 +33,7 @@ def test_a_gain_is_paired_by_film():
 def test_too_few_patients_are_refused_before_any_training(data):
     films = Catalogue(data / "cxr").find("wingspan")
     with pytest.raises(ValueError, match="at least 10 patients, and wingspan has 3"):
-        adapt.usable_films(films.where(films.cases.index < 3), PACKAGED)
+        adapt.starting_scores(films.where(films.cases.index < 3), PACKAGED)
 
 
 def test_adapt_without_data_says_what_to_add(lunglab_cli, tmp_path):

@@ -28,8 +28,8 @@ EPOCH = 200  # examples, however many films there are, so that tuning takes a kn
 FEWEST_PATIENTS = 10
 
 
-def usable_films(dataset: Dataset, model: Model) -> tuple[Dataset, pd.DataFrame]:
-    """The films that have a mask and that the model does not refuse, and its scores on all.
+def starting_scores(dataset: Dataset, model: Model) -> pd.DataFrame:
+    """`score_model`'s table for the films that have a mask.
 
     Raises:
         ValueError: If too few patients are left both to tune a model and to judge it.
@@ -39,15 +39,14 @@ def usable_films(dataset: Dataset, model: Model) -> tuple[Dataset, pd.DataFrame]
         raise ValueError(f"{dataset.name} names no masks. It needs a `mask` column beside `image`.")
     scores = evaluation.score_model([masked], model, "visible")
     refused = scores.status == "refused"
-    usable = masked.where(~refused)
-    if (count := usable.cases.patient.nunique()) < FEWEST_PATIENTS:
+    if (count := scores.patient[~refused].nunique()) < FEWEST_PATIENTS:
         causes = "; ".join(scores.reason[refused].unique())
         raise ValueError(
             f"Adapting needs films with masks from at least {FEWEST_PATIENTS} patients, and "
             f"{dataset.name} has {count}."
             + (f" The model refuses {refused.sum()} other films: {causes}." if causes else "")
         )
-    return usable, scores
+    return scores
 
 
 def input_side(model: Model) -> int:
