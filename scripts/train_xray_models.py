@@ -1,7 +1,7 @@
-"""Make the packaged X-ray models: `python scripts/train_xray_models.py DATA OUT`.
+"""Make the packaged X-ray models: `python scripts/train_xray_models.py DATA START OUT`.
 
-The steps are those of notebooks 08 to 10, with the settings of the `paper` preset. The segmenter
-needs a GPU, or about a day on two cores. No test set is read.
+START is the folder `src/lunglab/weights` of release 0.1.1, whose segmenter is trained further by
+the functions of notebooks 08 to 10. It takes about an hour on one core. No test set is used.
 """
 
 import sys
@@ -10,20 +10,33 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx
 import pandas as pd
+import safetensors.torch
+import torch
+from torch import nn
 
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.datasets.labels import has_tb
 from lunglab.datasets.phantoms import write_phantoms
 from lunglab.probe import fit_probe
+from lunglab.schedule import Schedule
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
+from lunglab.xray.inference.model import FILES
 from lunglab.xray.training import compact, tuberculosis
+from lunglab.xray.training.examples import Examples
 from lunglab.xray.training.grader import gather_evidence, train_grader
-from lunglab.xray.training.network import export_compact
+from lunglab.xray.training.network import CompactNetwork, export_compact, initialisers
 from lunglab.xray.training.training_set import gather_training_set
 
 SEED = 1
+_SHARED = {"batch": 8, "muon": True, "weight_decay": 0.02, "encoder_share": 0.3}
+ROUNDS = (  # each on labels that the round before has completed
+    Schedule(epochs=6, learning_rate=2e-3, grow=True, **_SHARED),
+    Schedule(epochs=5, learning_rate=1e-3, **_SHARED),
+    Schedule(epochs=7, learning_rate=1e-3, mild=0.5, **_SHARED),
+)
 
 
 def all_films(sets, settings):
@@ -38,18 +51,62 @@ def all_films(sets, settings):
         )
 
 
-def teacher_labels(training, held_out, options):
-    main = [films[films.table.role == "main"] for films in (training, held_out)]
-    first = compact.train_compact(*main, options.design, options.first, SEED)
-    labelled = compact.pseudo_label(training, options.design, first.weights, ["visible"])
-    design = options.second_design
-    teacher = compact.train_compact(labelled, held_out, design, options.second, SEED)
-    return compact.pseudo_label(training, design, teacher.weights, training.structures)
+@torch.no_grad()
+def starting_weights(segmenter, design, films):
+    """Release 0.1.1's segmenter in today's network, with a blank heart and new attributes.
+
+    Its file has each batch normalisation folded into the convolution before it. One pass over
+    some examples fills in the layers in order, and sets each normalisation to change nothing.
+    """
+    model = onnx.load_from_string(segmenter)
+    old, biases = initialisers(model), []
+    layers = (
+        [old[n] for n in node.input[1:]] for node in model.graph.node if node.op_type == "Conv"
+    )
+    torch.manual_seed(SEED)
+    network = CompactNetwork(design).eval()
+
+    def fill(layer, inputs):
+        [given] = inputs
+        if isinstance(layer, nn.Conv2d):
+            weight, bias = next(layers)
+            if layer is network.maps[1]:  # four rows to a map; the heart's come third
+                rows = [*range(8), *range(4), *range(8, 12)]
+                weight, bias = weight[rows], bias[rows]
+                weight[8:12], bias[8:12] = 0.01 * weight[8:12], -3
+            layer.weight.copy_(weight)
+            biases.append(bias) if layer.bias is None else layer.bias.copy_(bias)
+        elif isinstance(layer, nn.BatchNorm2d):
+            layer.running_mean.copy_(given.mean((0, 2, 3)))
+            layer.running_var.copy_(given.var((0, 2, 3)))
+            layer.weight.copy_((layer.running_var + layer.eps).sqrt())
+            layer.bias.copy_(layer.running_mean + biases.pop())
+        else:
+            layer.weight.fill_(given.std(1).mean())
+            layer.bias.fill_(given.mean())
+
+    for layer, name in (network.attributes[1], "facts.0"), (network.attributes[3], "facts.2"):
+        count = len(old[f"{name}.bias"])
+        layer.weight[:count], layer.bias[:count] = old[f"{name}.weight"], old[f"{name}.bias"]
+        layer.bias[count:] = -3
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.BatchNorm2d | nn.LayerNorm):
+            layer.register_forward_pre_hook(fill)
+    examples, rng = Examples(films), np.random.default_rng(0)
+    images = [
+        examples.draw(i, design.side, rng).image for i in rng.integers(len(examples), size=32)
+    ]
+    network(torch.tensor(np.stack(images)) / 255)
+    return safetensors.torch.save(network.state_dict())
 
 
-def lung_segmenter(labelled, held_out, options):
-    student = compact.train_compact(labelled, held_out, options.design, options.third, SEED)
-    return export_compact(options.design, student.weights, labelled.structures)
+def lung_segmenter(start, training, held_out, design):
+    weights, known = starting_weights(start, design, training), ["visible"]
+    for schedule in ROUNDS:
+        labelled = compact.pseudo_label(training, design, weights, known)
+        weights = compact.train_compact(labelled, held_out, design, schedule, SEED, weights).weights
+        known = training.structures
+    return export_compact(design, weights, known)
 
 
 def mask_grader(segmenter, held_out, options):
@@ -67,18 +124,18 @@ def tb_detector(films, model, backbone):
     return tuberculosis.with_probe(network, probe)
 
 
-def main(data, out):
+def main(data, start, out):
     study = Study.load("paper", data)
     sets, settings = find_sets(study, out), study.settings
     films = all_films(sets, settings)
     training, held_out = films[~films.table.held_out], films[films.table.held_out]
 
-    labelled = teacher_labels(training, held_out, settings.compact)
-    segmenter = lung_segmenter(labelled, held_out, settings.compact)
+    earlier = tuple((start / name).read_bytes() for name in FILES)
+    segmenter = lung_segmenter(earlier[0], training, held_out, settings.compact.design)
     grader = mask_grader(segmenter, held_out, settings.grader)
     validation = held_out.table.patient[held_out.table.role == "main"]
     learners = sets.train.where(~sets.train.cases.patient.isin(validation))
-    detector = tb_detector(learners, (segmenter, grader), settings.tuberculosis.backbone)
+    detector = tb_detector(learners, earlier, settings.tuberculosis.backbone)
     for name, model in {"segmenter": segmenter, "grader": grader, "tb": detector}.items():
         (out / f"{name}.onnx").write_bytes(model)
 

@@ -1,24 +1,19 @@
 """Training the compact network, and letting it label films for its next stage."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader
 
 from lunglab import training
 from lunglab.progress import progress
-from lunglab.runtime import cores
 from lunglab.schedule import Schedule, Trained
 from lunglab.xray.inference import outputs
-from lunglab.xray.training.examples import Batches, Examples
+from lunglab.xray.training.examples import Examples, stacked
 from lunglab.xray.training.network import CompactNetwork
 from lunglab.xray.training.options import Compact
 from lunglab.xray.training.pseudo_labels import UNSURE, completed
@@ -54,12 +49,11 @@ def train_compact(
     if start:
         training.restore(network, start)
     examples = Examples(films)
-    batches, ahead = Batches(examples, schedule, design.side, seed), None
 
     def batch_loss(batch: training.Batch) -> Tensor:
-        nonlocal ahead
-        ahead = ahead or _drawn_ahead(batches, round(batch.done * len(batches)))
-        images, targets, weights, truth = next(ahead)
+        side, rng = schedule.side_at(design.side, batch.done), batch.rng
+        drawn = (examples.draw(i, side, rng, rng.random() < schedule.mild) for i in batch.indices)
+        images, targets, weights, truth = map(training.to_tensor, stacked(drawn))
         maps, attributes = network(images)
         loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
         return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
@@ -88,17 +82,13 @@ def pseudo_label(
     network = training.restore(CompactNetwork(design), weights)
     unlearned = ~np.isin(outputs.STRUCTURES, structures)
     wanted = (films.table.kind == "frontal") & (films.weights.any(1) | (structures != ["visible"]))
-    labelled = {}
-    with ThreadPoolExecutor(cores()) as pool:
-        for chunk in progress(_chunks(np.flatnonzero(wanted)), "labelling"):
-            views, agreement = _averaged_passes(network, films.images[chunk], design.side)
-            views[:, unlearned] = 0
-            for film, seen, steady in zip(chunk, views, agreement > _STEADY, strict=True):
-                if steady or films.weights[film].any():
-                    labelled[film] = pool.submit(completed, films.masks[film], seen)
     masks, counts = films.masks.copy(), films.weights.copy()
-    for film, labels in labelled.items():
-        masks[film], counts[film] = labels.result()
+    for chunk in progress(_chunks(np.flatnonzero(wanted)), "labelling"):
+        views, agreement = _averaged_passes(network, films.images[chunk], design.side)
+        views[:, unlearned] = 0
+        for film, seen, steady in zip(chunk, views, agreement > _STEADY, strict=True):
+            if steady or films.weights[film].any():
+                masks[film], counts[film] = completed(films.masks[film], seen)
     return replace(films, masks=masks, weights=counts)
 
 
@@ -145,16 +135,6 @@ def map_loss(
         maps[:, outputs.SIDE], targets[:, outputs.SIDE], lungs
     )
     return outlines + 0.3 * sides, training.soft_iou((found > 0.5).float(), truth)
-
-
-def _drawn_ahead(batches: Batches, first: int) -> Iterator[list[Tensor]]:
-    """A GPU learns faster than one core can augment, so there every other core draws batches."""
-    workers = cores() - 1 if training.device().type == "cuda" else 0
-    if workers:
-        cv2.setNumThreads(0)  # its threads would not survive the fork
-    steps = range(first, len(batches))
-    for batch in DataLoader(batches, None, sampler=steps, num_workers=workers):  # type: ignore[arg-type,var-annotated]
-        yield [training.to_tensor(np.asarray(part)) for part in batch]
 
 
 def _chunks(films: np.ndarray) -> list[np.ndarray]:

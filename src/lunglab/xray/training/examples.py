@@ -1,7 +1,6 @@
 """Drawing the compact network's training examples: augmented films, and pictures to refuse."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.random import Generator
 from lunglab.images.geometry import resize
 from lunglab.images.grey import stretch, to_bytes
 from lunglab.images.masks import inner
-from lunglab.schedule import Schedule
 from lunglab.xray import augment
 from lunglab.xray.inference import outputs
 from lunglab.xray.inference.prediction import cut_off
@@ -105,33 +103,6 @@ class Examples:
 
     def _any(self, kind: str, rng: Generator) -> np.ndarray:
         return self._films.images[rng.choice(self._of_kind[kind])]
-
-
-@dataclass(frozen=True)
-class Batches:
-    """Each training step's batch. It follows from the step alone, so any worker can draw it."""
-
-    examples: Examples
-    schedule: Schedule
-    side: int
-    seed: int
-
-    @property
-    def size(self) -> int:
-        return min(self.schedule.batch, len(self.examples))
-
-    def __len__(self) -> int:
-        return len(self.examples) // self.size * self.schedule.epochs
-
-    def __getitem__(self, step: int) -> Example:
-        epoch, position = divmod(step, len(self.examples) // self.size)
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.examples))
-        rng = np.random.default_rng([self.seed, epoch, position + 1])
-        side = self.schedule.side_at(self.side, step / len(self))
-        chosen = order[position * self.size :][: self.size]
-        return stacked(
-            self.examples.draw(i, side, rng, rng.random() < self.schedule.mild) for i in chosen
-        )
 
 
 def stacked(examples: Iterable[Example]) -> Example:

@@ -16,17 +16,9 @@ class Compact(Options):
 
 class CompactOptions(Options):
     design: Compact
-    teacher: str = ""  # a larger encoder for the second stage, whose labels the third learns from
     first: Schedule  # on the training set alone
     second: Schedule  # then on every set that has masks
     third: Schedule | None = None  # then on the unlabelled films too, with the second's labels
-
-    @property
-    def second_design(self) -> Compact:
-        if not (self.teacher and self.third):
-            return self.design
-        wider = 2 * self.design.width
-        return self.design.model_copy(update={"encoder": self.teacher, "width": wider})
 
 
 class GraderOptions(Options):
