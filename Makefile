@@ -16,10 +16,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The packaged models are those of the first trial of the cpu study.
+# The X-ray segmenter is trained on from that of release 0.1.1.
 weights: $(READY)
-	$(BIN)/lunglab run cpu --data "$(or $(DATA),$(error give DATA=folder))" --only 03 --only 07
-	cp runs/cpu/models/*.onnx src/lunglab/weights/
+	mkdir -p runs/0.1.1 && git archive 25223d4:src/lunglab/weights | tar -x -C runs/0.1.1
+	$(BIN)/python scripts/train_xray_models.py "$(or $(DATA),$(error give DATA=folder))" runs/0.1.1 src/lunglab/weights
+	$(BIN)/python scripts/train_ct_models.py "$(DATA)" src/lunglab/weights
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks "$(or $(DATA),$(error give DATA=folder))"

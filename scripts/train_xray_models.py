@@ -69,7 +69,7 @@ def starting_weights(segmenter, design, films):
     def fill(layer, inputs):
         [given] = inputs
         if isinstance(layer, nn.Conv2d):
-            weight, bias = next(layers)
+            weight, bias = (old[name] for name in next(convolutions).input[1:])
             if layer is network.maps[1]:  # four rows to a map; the heart's come third
                 rows = [*range(8), *range(4), *range(8, 12)]
                 weight, bias = weight[rows], bias[rows]
