@@ -60,9 +60,7 @@ def starting_weights(segmenter, design, films):
     """
     model = onnx.load_from_string(segmenter)
     old, biases = initialisers(model), []
-    layers = (
-        [old[n] for n in node.input[1:]] for node in model.graph.node if node.op_type == "Conv"
-    )
+    convolutions = (node for node in model.graph.node if node.op_type == "Conv")
     torch.manual_seed(SEED)
     network = CompactNetwork(design).eval()
 
