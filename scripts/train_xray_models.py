@@ -23,7 +23,6 @@ from lunglab.probe import fit_probe
 from lunglab.schedule import Schedule
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
-from lunglab.xray.inference.model import FILES
 from lunglab.xray.training import compact, tuberculosis
 from lunglab.xray.training.examples import Examples
 from lunglab.xray.training.grader import gather_evidence, train_grader
@@ -128,12 +127,12 @@ def main(data, start, out):
     films = all_films(sets, settings)
     training, held_out = films[~films.table.held_out], films[films.table.held_out]
 
-    earlier = tuple((start / name).read_bytes() for name in FILES)
-    segmenter = lung_segmenter(earlier[0], training, held_out, settings.compact.design)
+    earlier = (start / "segmenter.onnx").read_bytes()
+    segmenter = lung_segmenter(earlier, training, held_out, settings.compact.design)
     grader = mask_grader(segmenter, held_out, settings.grader)
     validation = held_out.table.patient[held_out.table.role == "main"]
     learners = sets.train.where(~sets.train.cases.patient.isin(validation))
-    detector = tb_detector(learners, earlier, settings.tuberculosis.backbone)
+    detector = tb_detector(learners, (segmenter, grader), settings.tuberculosis.backbone)
     for name, model in {"segmenter": segmenter, "grader": grader, "tb": detector}.items():
         (out / f"{name}.onnx").write_bytes(model)
 

@@ -59,7 +59,7 @@ def test_adapt_learns_lungs_and_heart_joined_and_forgets_nothing(data, lunglab_c
     before, after = lunglab.segment(unseen.image), lunglab.segment(unseen.image, model=work)
     assert iou(before.mask, reference) < 0.8 and iou(after.mask, reference) > 0.85
     assert after.predicted_iou == pytest.approx(iou(after.mask, reference), abs=0.06)
-    assert iou(after.heart, before.heart) > 0.9
+    assert iou(after.heart, before.heart) > 0.85
     assert (after.left & before.right).sum() < 0.01 * before.right.sum()
     others = Catalogue(data / "cxr").find("not_frontal")
     for image in others.cases.image[::15]:

@@ -95,7 +95,7 @@ def tune_segmenter(
         loss, _ = compact.map_loss(maps, targets, counts, torch.ones_like(counts[:, 0]))
         others = slice(1, outputs.SIDE)
         drift = functional.binary_cross_entropy_with_logits(maps[:, others], former[:, others])
-        return loss + 4 * drift
+        return loss + 10 * drift
 
     tuned = training.fit(
         network,
