@@ -81,7 +81,7 @@ def current_tb_model(work: str | Path | None, threads: int = _THREADS) -> TbMode
     return _current(TbModel, work, threads)
 
 
-def _current(kind: type[LungModel] | type[TbModel], work: str | Path | None, threads: int) -> Any:
+def _current(kind: Any, work: str | Path | None, threads: int) -> Any:
     # A study that is run again replaces its models; the times of change notice that.
     return _load(kind, work, threads, *(file.stat().st_mtime_ns for file in kind.files(work)))
 

@@ -71,7 +71,7 @@ class Prediction:
     @property
     def cut_off(self) -> float:
         """From 0 to 1: the network's opinion, or the mask's contact with the frame if more."""
-        contact = np.count_nonzero(self._rim), np.count_nonzero(self.mask)
+        contact = map(int, map(np.count_nonzero, (self._rim, self.mask)))
         return max(float(_sigmoid(self.attributes[outputs.CUT_OFF])), cut_off(*contact))
 
     @cached_property

@@ -50,7 +50,7 @@ def remarks(prediction: Prediction, header: Pose | None) -> list[str]:
 
 def ratio_remarks(prediction: Prediction, doubtful: bool, view: str) -> list[str]:
     """Where the cardiothoracic ratio may mislead."""
-    sure, possible = (np.count_nonzero(prediction.heart_logits > level) for level in (2, -2))
+    sure, possible = (int(np.count_nonzero(prediction.heart_logits > at)) for at in (2, -2))
     return _that_hold(
         {
             "the cardiothoracic ratio rests on a doubtful mask": doubtful or sure < 0.5 * possible,

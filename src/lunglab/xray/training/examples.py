@@ -83,7 +83,7 @@ class Examples:
             image, maps = image[:, ::-1], maps[..., ::-1]
             maps[outputs.SIDE] = 255 - maps[outputs.SIDE]
         image = to_bytes(np.rot90(1 - image if inverted else image, turns))
-        cut = cut_off(_contact(lungs > 127, inside), np.count_nonzero(lungs > 127))
+        cut = cut_off(_contact(lungs > 127, inside), int(np.count_nonzero(lungs > 127)))
         attributes = [outputs.KINDS.index(kind), turns, inverted, mirrored, cut, montage]
         # A turned film is only recognised here; the cascade turns it back before segmenting it.
         return Example(image[None], maps, weights * (turns == 0), np.array(attributes, np.float32))

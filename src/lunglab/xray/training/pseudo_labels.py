@@ -20,7 +20,7 @@ def completed(drawn: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarr
     is what was published, and `seen` is a network's view.
     """
     seen = np.stack([_tidied(mask, pieces) for mask, pieces in zip(seen, (2, 2, 1), strict=True)])
-    known = drawn.any((1, 2))
+    known = drawn.max((1, 2)) > 0
     masks = np.where(known[:, None, None], drawn, seen)
     visible, whole, heart = drawn
     if known.any() and not heart.any():  # lungs that were drawn around a heart need no correction

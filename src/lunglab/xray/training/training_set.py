@@ -98,7 +98,7 @@ def gather_training_set(
         bool(decided.get(patient, drawn < HELD_OUT))
         for patient, drawn in zip(table.patient, lot(table.patient), strict=True)
     ]
-    return TrainingSet(table, films.images, masks, masks.any((2, 3)).astype(np.float32))
+    return TrainingSet(table, films.images, masks, (masks.max((2, 3)) > 0).astype(np.float32))
 
 
 def extent_of(role: str) -> str:
