@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from lunglab.study.results.finished import open_study
     from lunglab.xray.inference.api import detect_tb, grade, segment
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 __all__ = ["detect_tb", "find_lesions", "grade", "open_study", "outline_lesion", "segment"]
 
 _HOMES = {

@@ -103,6 +103,6 @@ def test_grades_and_scores_name_the_worst_mask_first(visit, phone, films, true_m
 
 
 def test_the_desk_works_in_a_notebook(visit, films, tmp_path):
-    shown = FilmBrowser(segment_files([films], tmp_path), tmp_path).widget()._repr_html_()
+    shown = FilmBrowser(segment_files([films], tmp_path), tmp_path)._repr_html_()
     (path := tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{shown}")
     assert names(visit(path).frame_locator("iframe")) == ["a.png", "ward/a.png"]

@@ -133,9 +133,6 @@ class FilmBrowser:
     def __init__(self, rows: list[Row], out: Path) -> None:
         self.rows, self.out = rows, Path(out)
 
-    def widget(self) -> "FilmBrowser":
-        return self
-
     def _repr_html_(self) -> str:
         # A notebook cannot reach the pictures' files, so only the first films have one.
         rows = by_doubt(self.rows)
