@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ _SLAB_MM = 2.2  # thinner slices are averaged: less noise, less work, and as in 
 _MARGIN_MM = 24  # around the lungs, for tumours that grow into the wall
 _WIDEST_MM, _CROP_MM = 1000, 150
 _CELL_MM = FINDER_MM * FINDER_STRIDE
-_FLOOR, _MOST = -2.5, 200  # the logit and the number of peaks worth a second look
+_FLOOR = -2.5  # the logit of the lowest peak that counts
 _MOST_GAIN = 1.0  # what a second look can add to a peak's logit, so that low ones need none
 
 
@@ -50,8 +50,13 @@ class Finder:
         self.network, self.volume, self.sizes = network, as_hounsfield(volume), sizes
         self.slab = max(1, round(_SLAB_MM / sizes[0]))
 
-    def candidates(self, min_score: float = 0, threads: int = 1) -> list[Candidate]:
-        """The peaks in or against the lungs that score at least `min_score`, best first."""
+    def candidates(
+        self, min_score: float = 0, threads: int = 1, most: int = 200
+    ) -> list[Candidate]:
+        """The peaks in or against the lungs that score at least `min_score`, best first.
+
+        Only the `most` highest peaks get a second look.
+        """
         if (width := (self.sizes * self.volume.shape)[1:].max()) > _WIDEST_MM:
             raise ValueError(f"Slices {width:.0f} mm wide are not of a chest: check the spacing.")
         count = len(self.volume)
@@ -59,7 +64,7 @@ class Finder:
         with ThreadPoolExecutor(threads) as pool:
             peaks = self._apart([*chain(*pool.map(self._peaks, numbers, self.lungs(numbers)))])
             hopeful = takewhile(lambda one: probability(one.peak + _MOST_GAIN) >= min_score, peaks)
-            found = pool.map(self._looked_at, hopeful)
+            found = pool.map(self._looked_at, islice(hopeful, most))
         return sorted((one for one in found if one.score >= min_score), key=lambda one: -one.score)
 
     def lungs(self, numbers: Sequence[int]) -> np.ndarray:
@@ -145,9 +150,7 @@ class Finder:
         peaks = sorted(peaks, key=lambda peak: -peak.peak)
         places = np.reshape([peak.index for peak in peaks], (-1, 3)) * self.sizes
         free = np.ones(len(peaks), bool)
-        for _ in range(_MOST):
-            if not free.any():
-                return
+        while free.any():
             best = int(free.argmax())
             peak, offsets = peaks[best], places - places[best]
             reach = max(1.2 * peak.radius + 2, 1.1 * self.slab * self.sizes[0])

@@ -14,6 +14,7 @@ from lunglab.metrics import dice
 from lunglab.progress import progress
 
 RATES = {"0_05": 0.05, "0_25": 0.25, "1": 1}  # false alarms a slice
+_A_SLICE = 10  # candidates: far more than any point of the curve has room for
 _CASE = ["dataset", "id", "patient"]
 
 
@@ -26,7 +27,7 @@ def score_slices(dataset: Dataset, files: dict[str, bytes]) -> pd.DataFrame:
     models, rows = LesionModels(files), []
     for index, case in enumerate(progress(dataset.table[_CASE].to_dict("records"), "finding")):
         scan = Upright(dataset.scan(index))
-        found = Finder(models.finder, scan.volume, scan.likely_sizes).candidates()
+        found = Finder(models.finder, scan.volume, scan.likely_sizes).candidates(most=_A_SLICE)
         scored: dict[str, list] = {
             "heat_map": [(scan.point(one.index), probability(one.peak)) for one in found],
             "improved": [(one.point, one.score) for one in models.listed(scan, found)],

@@ -41,7 +41,7 @@ def finder_stages(models: LesionModels, scan: Upright) -> list[Tile]:
     """On a scan's first slice: the lungs, the heat map, and the best peaks with their scores."""
     finder = Finder(models.finder, scan.volume, scan.likely_sizes)
     plane = finder.volume[0].astype(np.float32)
-    shown, best = lung_window(plane), finder.candidates()[:3]
+    shown, best = lung_window(plane), finder.candidates(most=3)
     rings = {
         f"score {one.score:.2f}": _disc(
             plane.shape, one.index[1:], one.radius / finder.sizes[2] + 3
