@@ -42,7 +42,7 @@ def loops(data: Path, _: Path) -> Iterator[Row]:
             f"Training `{name}`, {'bfloat16' if has_fast_bfloat16() else 'float32'}",
             f"{our_time:.0f} CPU s to IoU {ours:.3f}",
             f"a plain loop: {their_time:.0f} CPU s to IoU {theirs:.3f}",
-            f"{'over ' * (theirs < ours)}{their_time / our_time:.1f}x faster",
+            f"{'over ' if theirs < ours else ''}{their_time / our_time:.1f}x faster",
         )
 
 
