@@ -53,7 +53,7 @@ def tiny(pytestconfig):
     study = SimpleNamespace(out=root / "out", work=root / "work")
     with FileLock(root.with_suffix(".lock")):
         places = ["--out", str(study.out), "--work", str(study.work)]
-        assert main(["run", "tiny", *places, "--allow-shrink"]) == 0
+        assert main(["run", "tiny", *places, "--allow-shrink", "--jobs", "2"]) == 0
     return study
 
 

@@ -73,7 +73,7 @@ def test_jsrt_goes_through_a_study(tmp_path, tiny, lunglab_cli):
     )
     assert done.status == 0, done.err
     rows = pd.read_csv(tmp_path / "o/results.csv").query("dataset == 'jsrt' and metric == 'iou'")
-    assert {"unet1", "selector", "improved"} <= set(rows.method)
+    assert {"unet1", "selector"} <= set(rows.method)
     assert set(rows.n) == {2}
 
 

@@ -15,6 +15,8 @@ from bs4 import BeautifulSoup
 
 import lunglab
 from lunglab.report import html, names
+from lunglab.report.html import assets
+from lunglab.report.notebook import FINISHED
 from lunglab.study.results.estimates import mean_of
 from lunglab.study.results.records import Results
 from lunglab.study.running.chapters import CHAPTERS, NOTEBOOKS, SUMMARY
@@ -157,6 +159,9 @@ def test_exploring_gives_the_runs_outputs_and_changes_nothing(
     """nbval runs each executed notebook again as a user would, and compares what it shows."""
     for executed in tiny.work.rglob("executed.ipynb"):
         notebook = nbformat.read(executed, 4)
+        for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+            if FINISHED.items() <= output.get("metadata", {}).items():
+                output.data["text/html"] = str(assets()) + output.data["text/html"]  # as in the lab
         nbformat.write(notebook, tmp_path / f"{executed.parent.name[:-11]}.ipynb")
     monkeypatch.setenv("LUNGLAB_WORK", str(tiny.work))
     before = snapshot(tiny.out.parent)

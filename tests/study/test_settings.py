@@ -16,7 +16,7 @@ def test_a_preset_survives_its_trip_to_a_kernel(name):
     ("change", "message"),
     [
         ("selector.treshold=0.4", "Did you mean selector.threshold?"),
-        ("threshold=0.4", "Did you mean selector.threshold?"),
+        ("threshold=0.4", "Did you mean finder.threshold or selector.threshold?"),
         ("selecter.threshold=0.4", "Did you mean selector.threshold?"),
         ("segmenters.candidates.unet1.widht=4", "Did you mean segmenters.candidates.unet1.width?"),
         ("selector.threshold=2", "less than or equal to 1"),

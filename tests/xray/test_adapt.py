@@ -49,7 +49,7 @@ def test_adapt_learns_lungs_and_heart_joined_and_forgets_nothing(data, lunglab_c
         rows.append({"patient": case.patient, "image": case.image, "mask": f"{index}.png"})
     table, work = pd.DataFrame(rows), tmp_path / "work"
     table.to_csv(tmp_path / "joined.csv", index=False)
-    brief = ["adapt.schedule.epochs=1", "adapt.grader.views=2", f"data.train={tmp_path}/joined.csv"]
+    brief = ["adapt.schedule.epochs=2", "adapt.grader.views=2", f"data.train={tmp_path}/joined.csv"]
     options = [word for change in brief for word in ("--set", change)]
     done = lunglab_cli("run", "adapt", *options, "--out", tmp_path / "out", "--work", work)
     assert done.status == 0, done.err

@@ -187,8 +187,9 @@ def _explained(fault: Any) -> str:
     if key.startswith("segmenters.candidates."):
         known |= {f"{key.rpartition('.')[0]}.{field}" for field in Candidate.model_fields}
     # The right last part in the wrong place is a likelier slip than a misspelling of it.
-    placed = [name for name in known if name.endswith(f".{key}")]
-    return f"There is no setting {key}. Did you mean {_nearest(key, placed or known)}?"
+    placed = sorted((name for name in known if name.endswith(f".{key}")), key=lambda n: (len(n), n))
+    likely = " or ".join(placed[:3]) or _nearest(key, known)
+    return f"There is no setting {key}. Did you mean {likely}?"
 
 
 def _nearest(word: str, known: Any) -> str:
