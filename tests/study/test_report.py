@@ -18,7 +18,7 @@ from lunglab.report import html, names
 from lunglab.report.html import assets
 from lunglab.report.notebook import FINISHED
 from lunglab.study.results.estimates import mean_of
-from lunglab.study.results.records import Results
+from lunglab.study.results.records import Results, read_record
 from lunglab.study.running.chapters import CHAPTERS, NOTEBOOKS, SUMMARY
 from lunglab.study.settings.loading import Study
 from lunglab.study.step import open_step
@@ -157,7 +157,8 @@ def test_exploring_gives_the_runs_outputs_and_changes_nothing(
     tiny, tmp_path, snapshot, monkeypatch
 ):
     """nbval runs each executed notebook again as a user would, and compares what it shows."""
-    for executed in tiny.work.rglob("executed.ipynb"):
+    for record in tiny.out.rglob("step.json"):
+        [executed] = tiny.work.rglob(f"*-{read_record(record.parent)['key'][:10]}/executed.ipynb")
         notebook = nbformat.read(executed, 4)
         for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
             if FINISHED.items() <= output.get("metadata", {}).items():

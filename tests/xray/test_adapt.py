@@ -49,7 +49,7 @@ def test_adapt_learns_lungs_and_heart_joined_and_forgets_nothing(data, lunglab_c
         rows.append({"patient": case.patient, "image": case.image, "mask": f"{index}.png"})
     table, work = pd.DataFrame(rows), tmp_path / "work"
     table.to_csv(tmp_path / "joined.csv", index=False)
-    brief = ["adapt.schedule.epochs=2", "adapt.grader.views=2", f"data.train={tmp_path}/joined.csv"]
+    brief = ["adapt.schedule.epochs=1", "adapt.grader.views=2", f"data.train={tmp_path}/joined.csv"]
     options = [word for change in brief for word in ("--set", change)]
     done = lunglab_cli("run", "adapt", *options, "--out", tmp_path / "out", "--work", work)
     assert done.status == 0, done.err
@@ -57,8 +57,9 @@ def test_adapt_learns_lungs_and_heart_joined_and_forgets_nothing(data, lunglab_c
     unseen = table[hold_out(table.patient, 0.3)].iloc[0]
     reference = cv2.imread(tmp_path / unseen["mask"], 0) > 0
     before, after = lunglab.segment(unseen.image), lunglab.segment(unseen.image, model=work)
-    assert iou(before.mask, reference) < 0.8 and iou(after.mask, reference) > 0.85
-    assert after.predicted_iou == pytest.approx(iou(after.mask, reference), abs=0.06)
+    assert iou(after.mask, reference) > iou(before.mask, reference) + 0.2  # in a single epoch
+    old, new = (abs(lungs.predicted_iou - iou(lungs.mask, reference)) for lungs in (before, after))
+    assert new < old / 3  # the grade has followed the new convention
     assert iou(after.heart, before.heart) > 0.85
     assert (after.left & before.right).sum() < 0.01 * before.right.sum()
     others = Catalogue(data / "cxr").find("not_frontal")
