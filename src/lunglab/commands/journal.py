@@ -91,12 +91,9 @@ class Journal:
             for entry in unplaced[job.label]:
                 if index not in known and first_release.is_of(entry, job, self._folder):
                     unplaced[job.label].remove(entry)
-                    mine = {
-                        "origin": origins[index],
-                        "variant": job.variant,
-                        "content": job.content(),
-                    }
-                    known[index] = replace(entry, **mine)
+                    known[index] = replace(
+                        entry, origin=origins[index], variant=job.variant, content=job.content()
+                    )
         return known
 
 

@@ -86,4 +86,5 @@ def _estimate(
         found = metrics.bootstrap(lambda picks: statistic(*(s[picks] for s in series)), patients)
     else:  # one patient shows no spread
         found = metrics.Interval(statistic(*series), np.nan, np.nan)
-    return Estimate(column, value, measure, *map(float, found), len(rows), len(set(patients)))
+    middle, low, high = map(float, found)
+    return Estimate(column, value, measure, middle, low, high, len(rows), len(set(patients)))

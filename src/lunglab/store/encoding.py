@@ -79,7 +79,8 @@ class Encoder:
     def other(self, value: Any) -> Any:
         name = type(value).__name__
         if _CLASSES.get(name) is type(value):
-            return {name: self._fields({key: getattr(value, key) for key in value.__match_args__})}
+            fields = vars(type(value))["__match_args__"]
+            return {name: self._fields({key: getattr(value, key) for key in fields})}
         raise ValueError(
             f"A {name} cannot be stored. Give numbers, text, bytes, NumPy arrays or pandas tables, "
             "or plain lists, tuples and dictionaries of them."

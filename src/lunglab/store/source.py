@@ -205,7 +205,7 @@ def _module(parts: tuple[str, ...]) -> Module | None:
     find = _own_spec if parts[0] == "lunglab" else _spec
     spec = find(parts) if all(part.isidentifier() for part in parts) else None
     if spec is None or spec.origin is None:  # a folder of modules has no origin
-        return spec and Module(".".join(parts), "", [])
+        return Module(".".join(parts), "", []) if spec else None
     if not spec.origin.endswith(".py") or is_library(spec.origin):
         return None
     package = parts if spec.submodule_search_locations else parts[:-1]

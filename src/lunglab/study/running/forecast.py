@@ -101,7 +101,7 @@ class Display:
         left = {task: seconds * pace for task, seconds in self._left.items()}
         doing = []
         for task, (start, file) in self._running.items():
-            loop = {"text": "", "seconds_left": 0}
+            loop: dict = {"text": "", "seconds_left": 0}
             with suppress(OSError, ValueError):
                 loop = json.loads(file.read_bytes())
             so_far = (now - start) / len(self._running)

@@ -178,7 +178,7 @@ class Plan:
     def _chapter_inputs(self, chapter: Chapter) -> Inputs:
         settings, sections = self.study.settings, self.sections(chapter)
         values = flatten({name: settings.shareable()[name] for name in sections})
-        classes = [Dataset, *(type(getattr(settings, name)) for name in sections)]
+        classes: list[type] = [Dataset, *(type(getattr(settings, name)) for name in sections)]
         methods = code_digests(f"{kind.__module__}.{kind.__name__}" for kind in classes)
         code = self.notebook(chapter).computing_code
         return {
