@@ -91,7 +91,7 @@ def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
     paths = [_normal(path) for case in cases for path in (case["image"], *case["masks"])]
     home = _normal(manifest.parent)
     outside = [path for path in paths if not path.is_relative_to(home)]
-    roots = (home, common_folder(outside)) if outside else (home,)
+    roots = tuple(filter(None, [home, common_folder(outside) if outside else None]))
     films = []
     for case in cases:
         files = case["image"], case["masks"], case.get("heart", ())
