@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -51,13 +52,19 @@ def boundary_distances(
     (row, column). Returns their mean, which is the average symmetric surface distance, and their
     95th percentile, the robust Hausdorff distance.
     """
-    from scipy.spatial import KDTree
-
     a, b = (np.argwhere(edge(mask)) * spacing for mask in (first, second))
     if not len(a) or not len(b):
         return np.nan, np.nan
-    distances = np.concatenate([KDTree(a).query(b)[0], KDTree(b).query(a)[0]])
+    distances = np.concatenate([_to_nearest(a, b), _to_nearest(b, a)])
     return float(distances.mean()), float(np.percentile(distances, 95))
+
+
+def _to_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """By OpenCV's exact k-d tree, because the light install has no room for SciPy."""
+    stored = others.astype(np.float32, order="C")
+    tree = cv2.flann.Index(stored, {"algorithm": 4})  # FLANN_INDEX_KDTREE_SINGLE
+    nearest = tree.knnSearch(points.astype(np.float32, order="C"), 1, params={})[0][:, 0]
+    return np.linalg.norm(points - others[nearest], axis=1)
 
 
 def surface_distance(first: np.ndarray, second: np.ndarray) -> float:

@@ -53,13 +53,14 @@ def _coincide(ours: Grid, theirs: Grid, turn: Orientation) -> bool:
 
 def _resampled(pixels: np.ndarray, ours: Grid, theirs: Grid) -> np.ndarray:
     """Each voxel of the image takes the nearest of the mask, which may be cropped or coarser."""
-    from scipy.ndimage import affine_transform
+    import SimpleITK as sitk
 
-    matrix = (np.linalg.inv(ours.affine) @ theirs.affine)[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
+    matrix = np.linalg.inv(ours.affine) @ theirs.affine
     voxels = pixels.reshape(ours.size[::-1]).view(np.uint8)
-    placed = affine_transform(
-        voxels, matrix, output_shape=theirs.size[::-1], order=0, mode="grid-constant"
-    ).view(bool)
+    to_mask = sitk.AffineTransform(matrix[:3, :3].ravel().tolist(), matrix[:3, 3].tolist())
+    size = list(map(int, theirs.size))
+    image = sitk.Resample(sitk.GetImageFromArray(voxels), size, to_mask, sitk.sitkNearestNeighbor)
+    placed = sitk.GetArrayFromImage(image).view(bool)
     expected = np.count_nonzero(voxels) / abs(np.linalg.det(matrix))
     if np.count_nonzero(placed) < expected / 2 and len(theirs.shape) == len(ours.shape):
         raise ValueError(
