@@ -8,7 +8,7 @@ import ast
 import importlib.util
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
@@ -26,6 +26,7 @@ _PLUMBING = tuple(
 )
 _WEIGHTS = "lunglab.runtime.PACKAGED"
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_NAMES, _IMPORTS = (ast.Name, ast.Attribute), (ast.Import, ast.ImportFrom)
 _HINTS = ("annotation", "returns")
 
 
@@ -35,27 +36,46 @@ def code_digests(names: Iterable[str], skip: tuple[str, ...] = ()) -> dict[str, 
     A module's name stands for all that it defines. Names below a prefix in `skip` are left out.
     """
     reached: dict[str, set[str]] = defaultdict(set)
-    waiting, seen, modules = list(names), set(), cache(_module)
+    waiting, seen, left_out = list(names), set(), (*_PLUMBING, *skip)
+    modules = cache(_module)  # the user's may have changed since the last call
     while waiting:
         name = waiting.pop()
-        if name in seen or f"{name}.".startswith((*_PLUMBING, *skip)):
+        if name in seen or f"{name}.".startswith(left_out):
             continue
         seen.add(name)
         if name == _WEIGHTS:
             reached["the packaged models"] = set(map(_weights_digest, PACKAGED.glob("*.onnx")))
-        parts = tuple(name.split("."))
-        depth = 0
-        while depth < len(parts) and modules(parts[: depth + 1]):
-            depth += 1
-        if module := depth and modules(parts[:depth]):
-            statements, references = module.lookup(list(parts[depth:]))
-            reached[module.name].update(statement.digest for statement in statements)
-            waiting += references
+        is_own = name.startswith("lunglab.")
+        module, digests, references = _find_own(name) if is_own else _find(name, modules)
+        reached[module].update(digests)
+        waiting += references
     return {
         name: digest(repr(sorted(found)).encode())
         for name, found in sorted(reached.items())
         if found
     }
+
+
+def reread() -> None:
+    """Forget lunglab's own source, which is otherwise read once in each process."""
+    _find_own.cache_clear()
+    _own_module.cache_clear()
+
+
+def _find(name: str, modules: Callable[..., "Module | None"]) -> tuple[str, list[str], list[str]]:
+    """The module in which a name lies, the digests of its statements, and what those name."""
+    parts, depth = tuple(name.split(".")), 0
+    while depth < len(parts) and modules(parts[: depth + 1]):
+        depth += 1
+    if not (module := depth and modules(parts[:depth])):
+        return "", [], []
+    statements, references = module.lookup(list(parts[depth:]))
+    return module.name, [statement.digest for statement in statements], references
+
+
+@cache
+def _find_own(name: str) -> tuple[str, list[str], list[str]]:
+    return _find(name, _own_module)
 
 
 @cache
@@ -170,13 +190,18 @@ def _shape(node: Any, paths: list[list[str]], imports: list[ast.AST]) -> Any:
         return repr(node.value)
     if not isinstance(node, ast.AST):
         return node
-    if path := _dotted(node):
+    if isinstance(node, _NAMES) and (path := _dotted(node)):
         paths.append(path)
         return ["name", *path]
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, _IMPORTS):
         imports.append(node)
-    fields = {name: _shape(value, paths, imports) for name, value in ast.iter_fields(node) if value}
-    return [type(node).__name__, *(item for item in fields.items() if item[0] not in _HINTS)]
+    shape: list = [type(node).__name__]
+    for name in node._fields:
+        if value := getattr(node, name, None):
+            part = _shape(value, paths, imports)
+            if name not in _HINTS:
+                shape.append((name, part))
+    return shape
 
 
 def _dotted(node: ast.AST) -> list[str]:
@@ -202,8 +227,7 @@ def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _module(parts: tuple[str, ...]) -> Module | None:
-    find = _own_spec if parts[0] == "lunglab" else _spec
-    spec = find(parts) if all(part.isidentifier() for part in parts) else None
+    spec = _spec(parts) if all(part.isidentifier() for part in parts) else None
     if spec is None or spec.origin is None:  # a folder of modules has no origin
         return Module(".".join(parts), "", []) if spec else None
     if not spec.origin.endswith(".py") or is_library(spec.origin):
@@ -232,5 +256,5 @@ def _parsed(name: str, package: str, source: bytes) -> Module:
         ) from None
 
 
-_own_spec = cache(_spec)  # lunglab's files may be edited, but they do not move
+_own_module = cache(_module)
 _weights_digest = cache(file_digest)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from lunglab.store.source import reread
 from lunglab.study.running.agenda import RunOptions
 from lunglab.study.running.chapters import LAB, STUDY, WORK
 from lunglab.study.running.dispatch import Dispatcher
@@ -103,6 +104,7 @@ class Exploration:
 
 def require_current_code() -> None:
     """Keys are made from lunglab's source, so the code in memory must be the code on disk."""
+    reread()
     for name, module in list(sys.modules.items()):
         if name.startswith("lunglab.") and (file := getattr(module, "__file__", None)):
             now = module.__spec__, os.path.getmtime(file)
