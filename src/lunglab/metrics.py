@@ -64,7 +64,7 @@ def _to_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     stored = others.astype(np.float32, order="C")
     tree = cv2.flann.Index(stored, {"algorithm": 4})  # FLANN_INDEX_KDTREE_SINGLE
     nearest = tree.knnSearch(points.astype(np.float32, order="C"), 1, params={})[0][:, 0]
-    return np.linalg.norm(points - others[nearest], axis=1)
+    return np.linalg.norm(points - others[nearest], axis=1)  # type: ignore[index]
 
 
 def surface_distance(first: np.ndarray, second: np.ndarray) -> float:
