@@ -8,6 +8,7 @@ from torch import nn
 from lunglab import training
 from lunglab.runtime import Session
 from lunglab.schedule import Schedule
+from lunglab.training import batches
 
 
 def train(schedule, checkpoint=None, stop_at=None, losses=None):
@@ -39,6 +40,19 @@ def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_
     assert len(steps) == 8
     assert resumed.weights == unbroken.weights
     assert resumed.curve.equals(unbroken.curve)
+
+
+def noisy(batch):
+    return batch.indices + batch.rng.random()
+
+
+@pytest.mark.filterwarnings("ignore:.*pin_memory")
+def test_batches_drawn_ahead_beside_a_gpu_are_those_drawn_in_turn(monkeypatch):
+    drawn, steps = batches.Batches(count=9, size=4, epochs=3, seed=1, draw=noisy), range(1, 6)
+    in_turn = list(drawn.at(steps))
+    monkeypatch.setattr(batches, "device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(batches, "cores", lambda: 2)
+    np.testing.assert_equal(list(drawn.at(steps)), in_turn)
 
 
 def test_the_papers_stopping_rule_keeps_the_best_weights():

@@ -1,5 +1,6 @@
 """The one training loop, and the torch chores around it."""
 
+from lunglab.training.batches import Batch
 from lunglab.training.devices import (
     device,
     has_fast_bfloat16,
@@ -10,7 +11,7 @@ from lunglab.training.devices import (
     to_tensor,
 )
 from lunglab.training.layers import ImageNetInput, building, convolution, timm_network
-from lunglab.training.loop import Batch, fit
+from lunglab.training.loop import fit
 from lunglab.training.losses import mask_loss, soft_iou
 from lunglab.training.onnx_export import export
 

@@ -54,9 +54,10 @@ def layout(where: torch.device) -> torch.memory_format:
 
 def to_tensor(array: np.ndarray) -> Tensor:
     """The array as float32 on the device. 8-bit images are scaled to 0..1."""
-    tensor = torch.tensor(array, dtype=torch.float32, device=device())  # MPS has no float64
-    if array.dtype == np.uint8:
-        tensor /= 255
+    if array.dtype == np.uint8:  # converted on the device, so that a quarter as much travels
+        tensor = torch.tensor(array, device=device()) / 255
+    else:
+        tensor = torch.tensor(array, dtype=torch.float32, device=device())  # MPS has no float64
     return tensor.contiguous(memory_format=layout(tensor.device)) if array.ndim == 4 else tensor
 
 

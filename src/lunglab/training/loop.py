@@ -5,10 +5,8 @@ import math
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
@@ -18,20 +16,15 @@ from lunglab.files import write_whole
 from lunglab.muon import Muon, is_matrix
 from lunglab.progress import progress
 from lunglab.schedule import Schedule, Trained
+from lunglab.training.batches import Batches, Draw
 from lunglab.training.devices import device, has_fast_bfloat16, place, precision
 
 Weights = dict[str, Tensor]
 
 
-class Batch(NamedTuple):
-    indices: np.ndarray
-    rng: np.random.Generator
-    done: float  # the share of the steps that came before
-
-
 def fit(
     network: nn.Module,
-    batch_loss: Callable[[Batch], Tensor],
+    batch_loss: Callable[[Any], Tensor],
     count: int,
     validate: Callable[[], dict[str, float]],
     schedule: Schedule,
@@ -39,6 +32,7 @@ def fit(
     seed: int,
     label: str,
     checkpoint: Path | None = None,
+    draw: Draw | None = None,
 ) -> Trained:
     """Train a network, which ends with the weights that are returned.
 
@@ -54,10 +48,11 @@ def fit(
         label: The name on the progress bar.
         checkpoint: A file written at each validation. Training resumes from it if it is sound,
             and starts again if not.
+        draw: Turns a `Batch` into arrays, which `batch_loss` then gets in its place. It may run
+            in other processes, so it must pickle.
     """
-    batch = min(schedule.batch, count)
-    per_epoch = count // batch  # a last short batch would upset batch normalisation
-    total = per_epoch * schedule.epochs
+    batches = Batches(count, min(schedule.batch, count), schedule.epochs, seed, draw)
+    per_epoch, total = batches.per_epoch, len(batches)
     interval = schedule.validate_every or per_epoch
     torch.set_flush_denormal(True)
     optimisers = _optimisers(place(network), schedule)
@@ -65,16 +60,14 @@ def fit(
     live = network.state_dict()
     average = _copy(state.pop("average", live if schedule.average else {}), device())
 
-    losses: list[float] = []
-    for step in progress(range(state["step"], total), label, per_epoch=per_epoch):
-        epoch, position = divmod(step, per_epoch)
-        order = np.random.default_rng([seed, epoch]).permutation(count)
-        rng = np.random.default_rng([seed, epoch, position + 1])
-        torch.manual_seed(int(rng.integers(2**31)))
+    losses: list[Tensor] = []
+    steps = range(state["step"], total)
+    shown = progress(steps, label, per_epoch=per_epoch)
+    for step, (torch_seed, batch) in zip(shown, batches.at(steps), strict=True):
+        torch.manual_seed(torch_seed)
         network.train()
-        indices = order[position * batch : (position + 1) * batch]
         with precision(network):
-            loss = batch_loss(Batch(indices, rng, step / total))
+            loss = batch_loss(batch)
         loss.backward()
         for optimiser in optimisers:
             for group in optimiser.param_groups:
@@ -84,14 +77,15 @@ def fit(
         for name, mean in average.items():
             if mean.is_floating_point():
                 mean.lerp_(live[name], 1 / (1 + schedule.average * step))
-        losses.append(loss.item())
+        losses.append(loss.detach())  # reading it now would make the processor wait for a GPU
         if (step + 1) % interval and step + 1 < total:
             continue
 
         _swap(average, live)
         network.eval()
         with torch.no_grad():
-            figures = {"epoch": (step + 1) / per_epoch, "loss": fmean(losses), **validate()}
+            mean_loss = torch.stack(losses).float().mean().item()
+            figures = {"epoch": (step + 1) / per_epoch, "loss": mean_loss, **validate()}
         state["curve"].append({name: float(value) for name, value in figures.items()})
         state["step"], losses = step + 1, []
         curve = pd.DataFrame(state["curve"])

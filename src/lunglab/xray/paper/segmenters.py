@@ -48,10 +48,7 @@ def train_segmenter(
         own["encoder_share"] = 1.0  # it has nothing to forget
     schedule = schedule.model_copy(update=own)
 
-    def batch_loss(batch: training.Batch) -> Tensor:
-        pairs = np.stack([train[0][batch.indices], train[1][batch.indices]], 1)
-        if augment:
-            pairs = np.stack([varied(image, mask, batch.rng) for image, mask in pairs])
+    def batch_loss(pairs: np.ndarray) -> Tensor:
         images, masks = training.to_tensor(pairs[:, :1]), training.to_tensor(pairs[:, 1:])
         return training.mask_loss(network(images), masks)
 
@@ -68,6 +65,7 @@ def train_segmenter(
         seed=seed,
         label=candidate.description,
         checkpoint=checkpoint,
+        draw=partial(_pairs, *train, augment),
     )
 
 
@@ -96,6 +94,13 @@ def unet_levels(candidate: Candidate, weights: bytes, image: np.ndarray) -> dict
             block.register_forward_hook(partial(keep, f"{way} {number}"))
     _maps(network, image[None])
     return levels
+
+
+def _pairs(
+    images: np.ndarray, masks: np.ndarray, augment: bool, batch: training.Batch
+) -> np.ndarray:
+    pairs = np.stack([images[batch.indices], masks[batch.indices]], 1)
+    return np.stack([varied(image, mask, batch.rng) for image, mask in pairs]) if augment else pairs
 
 
 def _maps(network: nn.Module, images: np.ndarray) -> np.ndarray:

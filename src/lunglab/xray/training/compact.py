@@ -1,6 +1,7 @@
 """Training the compact network, and letting it label films for its next stage."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from lunglab import training
 from lunglab.progress import progress
 from lunglab.schedule import Schedule, Trained
 from lunglab.xray.inference import outputs
-from lunglab.xray.training.examples import Examples, stacked
+from lunglab.xray.training.examples import Example, Examples, stacked
 from lunglab.xray.training.network import CompactNetwork
 from lunglab.xray.training.options import Compact
 from lunglab.xray.training.pseudo_labels import UNSURE, completed
@@ -50,10 +51,8 @@ def train_compact(
         training.restore(network, start)
     examples = Examples(films)
 
-    def batch_loss(batch: training.Batch) -> Tensor:
-        side, rng = schedule.side_at(design.side, batch.done), batch.rng
-        drawn = (examples.draw(i, side, rng, rng.random() < schedule.mild) for i in batch.indices)
-        images, targets, weights, truth = map(training.to_tensor, stacked(drawn))
+    def batch_loss(drawn: Example) -> Tensor:
+        images, targets, weights, truth = map(training.to_tensor, drawn)
         maps, attributes = network(images)
         loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
         return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
@@ -67,6 +66,7 @@ def train_compact(
         seed=seed,
         label="compact segmenter",
         checkpoint=checkpoint,
+        draw=partial(_drawn, examples, design.side, schedule),
     )
 
 
@@ -135,6 +135,11 @@ def map_loss(
         maps[:, outputs.SIDE], targets[:, outputs.SIDE], lungs
     )
     return outlines + 0.3 * sides, training.soft_iou((found > 0.5).float(), truth)
+
+
+def _drawn(examples: Examples, side: int, schedule: Schedule, batch: training.Batch) -> Example:
+    side, rng = schedule.side_at(side, batch.done), batch.rng
+    return stacked(examples.draw(i, side, rng, rng.random() < schedule.mild) for i in batch.indices)
 
 
 def _chunks(films: np.ndarray) -> list[np.ndarray]:

@@ -30,6 +30,7 @@ def export_backbone(backbone: Backbone) -> bytes:
     with TemporaryDirectory() as folder:
         full, small = Path(folder, "full.onnx"), Path(folder, "small.onnx")
         full.write_bytes(training.export(PatchFeatures(backbone), blank))
+        quantization.quant_pre_process(full, full, skip_optimization=True, skip_symbolic_shape=True)
         # With the full range, processors without VNNI would overflow, and give other scores.
         quantization.quantize_dynamic(
             full, small, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
