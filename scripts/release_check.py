@@ -1,6 +1,6 @@
-"""Install the last commit in several ways, each in a new environment, and use it from there.
+"""Install the last commit in several ways, and use it from there.
 
-python scripts/release_check.py [wheel] [git] [conda] [light] [lowest]
+python scripts/release_check.py [light] [wheel] [git] [conda] [lowest]
 """
 
 import os
@@ -10,11 +10,14 @@ import sys
 import tempfile
 import time
 import urllib.request
+from functools import cache
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
-WAYS = ("wheel", "git", "conda", "light", "lowest")
+# Each group gets a new environment. The first three ways only add to each other's libraries, so
+# they share one, and PyTorch's gigabytes are unpacked once.
+GROUPS = ("light", "wheel", "git"), ("conda",), ("lowest",)
 WHEEL_MB, LIGHT_MB = 50, 900
 
 
@@ -22,20 +25,22 @@ def run(*command: object, cwd: Path) -> None:
     subprocess.run(list(map(str, command)), cwd=cwd, check=True)
 
 
-def install(way: str, root: Path) -> Path:
-    """Returns the folder of the new environment's commands."""
-    source, environment = root / "source", root / "environment"
-    python = environment / SCRIPTS / "python"
-    pip = [python, "-m", "pip", "install", "--quiet"]
-    run("git", "clone", "--quiet", REPOSITORY, source, cwd=root)
+def install(way: str, source: Path, environment: Path) -> None:
+    root, python = source.parent, environment / SCRIPTS / "python"
     if way == "conda":
         run("micromamba", "create", "-yq", "-p", environment, "-f", "environment.yml", cwd=source)
-        return environment / SCRIPTS
-    run(sys.executable, "-m", "venv", environment, cwd=root)
-    if way == "git":
-        run(*pip, f"git+{source.as_uri()}", cwd=root)
+        return
+    pip = [python, "-m", "pip", "--quiet"]
+    if environment.exists():
+        run(*pip, "uninstall", "--yes", "lunglab", cwd=root)
+    else:
+        run(sys.executable, "-m", "venv", environment, cwd=root)
+    if way == "light":
+        run(*pip, "install", "-r", source / "requirements-tools.txt", cwd=root)
+        run(*pip, "install", "--no-deps", wheel(source), cwd=root)
+        require_under(LIGHT_MB, environment, "*")
     elif way == "lowest":
-        run(*pip, "uv", cwd=root)
+        run(*pip, "install", "uv", cwd=root)
         run(
             python,
             "-m",
@@ -44,17 +49,21 @@ def install(way: str, root: Path) -> Path:
             "install",
             "-q",
             "--resolution=lowest-direct",
-            ".",
-            cwd=source,
+            source,
+            cwd=root,
         )
     else:
-        run(sys.executable, "-m", "build", "--outdir", root / "dist", cwd=source)
-        [wheel] = (root / "dist").glob("*.whl")
-        require_under(WHEEL_MB, wheel.parent, "*.whl")
-        if way == "light":
-            run(*pip, "-r", source / "requirements-tools.txt", cwd=root)
-        run(*pip, *["--no-deps"] * (way == "light"), wheel, cwd=root)
-    return environment / SCRIPTS
+        target = f"git+{source.as_uri()}" if way == "git" else wheel(source)
+        run(*pip, "install", "--no-compile", target, cwd=root)
+
+
+@cache
+def wheel(source: Path) -> Path:
+    """Built from the source distribution, so that a file which that lacks is missed here too."""
+    folder = source.with_name("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, cwd=source)
+    require_under(WHEEL_MB, folder, "*.whl")
+    return next(folder.glob("*.whl"))
 
 
 def require_under(limit: int, folder: Path, pattern: str) -> None:
@@ -64,19 +73,19 @@ def require_under(limit: int, folder: Path, pattern: str) -> None:
         raise SystemExit(f"That is not under {limit} MB.")
 
 
-def use_tools(scripts: Path, folder: Path) -> None:
+def use_tools(scripts: Path, folder: Path, way: str) -> None:
     draw = (
         "import cv2, numpy; from lunglab.datasets.drawing import ct_volume;"
         "hu = ct_volume(numpy.random.default_rng(0), 9)[0][0];"
         "cv2.imwrite('slice.png', numpy.uint8((hu / 5 + 200).clip(0, 255)))"
     )
     run(scripts / "python", "-c", draw, cwd=folder)
-    run(scripts / "lunglab", "segment", "slice.png", "--tb", "--out", "films", cwd=folder)
-    run(scripts / "lunglab", "lesion", "slice.png", "--at", "99,99", "--out", "ct", cwd=folder)
+    run(scripts / "lunglab", "segment", "slice.png", "--tb", "--out", f"{way}/films", cwd=folder)
+    run(scripts / "lunglab", "lesion", "slice.png", "--out", f"{way}/ct", cwd=folder)
 
 
 def use_studies(lunglab: Path, folder: Path) -> None:
-    run(lunglab, "run", "tiny", cwd=folder)
+    run(lunglab, "run", "tiny", "--force", "01", cwd=folder)  # an earlier way may have run it
     [films] = folder.glob("runs/tiny/phantoms/*/phantom_test/images")
     run(lunglab, "segment", films, "--model", "runs/tiny", "--out", "masks", cwd=folder)
     with socket.socket() as probe:
@@ -101,14 +110,25 @@ def wait_for(address: str) -> None:
     raise SystemExit("JupyterLab did not serve the notebooks.")
 
 
+def check(ways: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        root = Path(temporary)
+        source, environment, folder = root / "source", root / "environment", root / "mon étude"
+        run("git", "clone", "--quiet", REPOSITORY, source, cwd=root)
+        folder.mkdir()
+        for way in ways:
+            install(way, source, environment)
+            use_tools(environment / SCRIPTS, folder, way)
+            if way != "light":
+                use_studies(environment / SCRIPTS / "lunglab", folder)
+            print(f"{way}: works", flush=True)
+
+
 if __name__ == "__main__":
-    for way in sys.argv[1:] or WAYS:
-        with tempfile.TemporaryDirectory() as temporary:
-            scripts = install(way, Path(temporary))
-            (folder := Path(temporary, "mon étude")).mkdir()
-            use_tools(scripts, folder)
-            if way == "light":
-                require_under(LIGHT_MB, scripts.parent, "*")
-            else:
-                use_studies(scripts / "lunglab", folder)
-        print(f"{way}: works")
+    known = [way for group in GROUPS for way in group]
+    asked = sys.argv[1:] or known
+    if unknown := set(asked) - set(known):
+        raise SystemExit(f"There is no way {min(unknown)}. There are {', '.join(known)}.")
+    for group in GROUPS:
+        if ways := [way for way in group if way in asked]:
+            check(ways)
