@@ -1,4 +1,4 @@
-"""The how-to pages, followed as they are written, on the smallest networks."""
+"""The manual: its how-to pages followed as they are written, its links, and its reference."""
 
 import re
 import runpy
@@ -8,32 +8,116 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pydicom.data import get_testdata_file
 
 import lunglab
+from lunglab.cli import _parser
+from lunglab.datasets.phantoms import write_sample_scan
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+BLOCK = re.compile(r'```(\w+)(?: title="(.*?)")?\n(.*?)```', re.S)
+
+
+def commands(code):
+    lines = (shlex.split(line, comments=True) for line in code.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["lunglab"]]
 
 
 @pytest.fixture
 def follow(lunglab_cli, tmp_path, monkeypatch):
+    """Run a page's code from the heading `start` up to the heading `end`."""
     monkeypatch.chdir(tmp_path)
 
-    def run(page, replacements):
+    def run(page, replacements=(), start="# ", end=None):
         text = (DOCS / page).read_text(encoding="utf-8")
-        for old, new in replacements.items():
+        text = text[text.index(start) : end and text.index(end)]
+        for old, new in dict(replacements).items():
             text = text.replace(old, new)
-        for language, name, code in re.findall(
-            r'```(\w+)(?: title="(.*?)")?\n(.*?)```', text, re.S
-        ):
+        for language, name, code in BLOCK.findall(text):
             if name or language == "python":
                 Path(name or "snippet.py").write_text(code)
             if language == "python" and not name:
                 runpy.run_path("snippet.py")
-            for line in code.splitlines() if language == "sh" else []:
-                done = lunglab_cli(*shlex.split(line)[1:])
-                assert done.status == 0, f"{line}\n{done.err}"
+            for arguments in commands(code) if language == "sh" else []:
+                done = lunglab_cli(*arguments)
+                assert done.status == 0, f"{arguments}\n{done.err}"
 
     return run
+
+
+@pytest.fixture
+def finished_tiny(tiny, tmp_path):
+    shutil.copytree(tiny.work, tmp_path / "runs/tiny")
+    shutil.copytree(tiny.out, tmp_path / "reports/tiny")
+
+
+def test_the_reference_is_current():
+    for name, text in runpy.run_path(str(ROOT / "scripts/build_reference.py"))["pages"]().items():
+        assert (DOCS / name).read_text(encoding="utf-8") == text, "run scripts/build_reference.py"
+    api = (DOCS / "api.md").read_text(encoding="utf-8")
+    assert [name for name in lunglab.__all__ if f"### `lunglab.{name}`" not in api] == []
+
+
+def test_every_command_parses():
+    for page in PAGES:
+        for language, _, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+            for arguments in commands(code) if language in ("sh", "text") else []:
+                assert _parser().parse_args(arguments).command
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    dead = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)(.*?)\)", page.read_text(encoding="utf-8")):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                dead.append(f"{page.name}: {link}")
+    assert dead == []
+
+
+def test_getting_started(follow, finished_tiny):
+    follow("getting-started.md", {"demo": "tiny"})
+    assert list(pd.read_csv("masks/results.csv").status) == ["accepted"]
+    assert pd.read_csv("lesions/results.csv").diameter_mm[0] == pytest.approx(17, abs=2)
+
+
+def test_settings(follow):
+    follow("settings.md", {"demo": "tiny"})
+    assert Path("strict.toml").exists()
+    assert not Path("runs").exists()
+
+
+def test_films(follow, tmp_path):
+    (tmp_path / "films").mkdir()
+    (tmp_path / "fixed").mkdir()
+    shutil.copy(get_testdata_file("RG1_J2KI.dcm", download=False), "films/a.dcm")
+    follow("films.md", end="## Review")
+    [row] = pd.read_csv("out/results.csv").itertuples()
+    assert 0 < row.tb_score < 1
+    assert Path("out", row.crop).exists()
+
+    Path("decisions.csv").write_text("file,decision\na.dcm,accept")
+    for name in "other_tool.csv", "references.csv":
+        Path(name).write_text(f"image,mask,patient\nfilms/a.dcm,out/{row.mask},1")
+    follow("films.md", start="## Review")
+    assert list(pd.read_csv("out/manifest.csv")["mask"]) == [row.mask]
+    assert pd.read_csv("grades/results.csv").predicted_iou[0] > 0.9
+    assert list(pd.read_csv("scores/results.csv").iou) == [1]
+
+
+def test_scans(follow):
+    write_sample_scan(Path("scans/a.nii.gz"))
+    follow("scans.md")
+    found = pd.read_csv("lesions/results.csv").diameter_mm[0]
+    for folder in "one", "listed":
+        assert pd.read_csv(f"{folder}/results.csv").diameter_mm[0] == pytest.approx(found, abs=1)
 
 
 def test_from_a_folder_of_films_to_a_model(follow, tiny, tmp_path):
@@ -48,9 +132,7 @@ def test_from_a_folder_of_films_to_a_model(follow, tiny, tmp_path):
         lunglab.segment("clinic/images/train_001.png", "whole", model="runs/clinic")
 
 
-def test_the_lab_bench(follow, tiny, tmp_path, lunglab_cli):
-    shutil.copytree(tiny.work, tmp_path / "runs/tiny")
-    shutil.copytree(tiny.out, tmp_path / "reports/tiny")
+def test_the_lab_bench(follow, finished_tiny, tmp_path, lunglab_cli):
     shutil.copy(DOCS / "disagreement.ipynb", tmp_path)
     follow("lab-bench.md", {"demo": "tiny", "notebooks = [": 'chapters = ["04"]\nnotebooks = ['})
 
