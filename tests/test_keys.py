@@ -80,7 +80,7 @@ def test_a_cells_function_counts_with_the_values_that_it_reads():
 
 def test_our_functions_reach_the_modules_that_they_call():
     reached = code_digests(["lunglab.xray.paper.segmenters.train_segmenter"])
-    assert {"lunglab.training.loop", "lunglab.muon"} <= set(reached)
+    assert {"lunglab.training.loop", "lunglab.training.muon"} <= set(reached)
     assert not any(name.startswith(("lunglab.ct", "lunglab.report")) for name in reached)
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lunglab.muon import Muon, orthogonalised
+from lunglab.training.muon import Muon, orthogonalised
 
 
 @pytest.mark.parametrize("shape", [(8, 30), (30, 8)])

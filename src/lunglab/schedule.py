@@ -34,9 +34,7 @@ class Schedule(Options):
     warm_up: int = Field(default=0, ge=0)  # batches over which the rate first rises
     average: float = Field(default=0.0, ge=0, le=1)  # weights, over this last share of the steps
     grow: bool = False  # the compact segmenter starts on smaller pictures; DeepLabv3+ loses by it
-    mild: float = Field(
-        default=0.0, ge=0, le=1
-    )  # the share of its examples that are barely altered
+    mild: float = Field(default=0.0, ge=0, le=1)  # the share of its examples barely augmented
 
     def side_at(self, side: int, done: float) -> int:
         """The size of the training pictures once this share of the steps is `done`."""

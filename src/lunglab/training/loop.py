@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from lunglab.files import write_whole
-from lunglab.muon import Muon, is_matrix
 from lunglab.progress import progress
 from lunglab.schedule import Schedule, Trained
 from lunglab.training.batches import Batches, Draw
 from lunglab.training.devices import device, has_fast_bfloat16, place, precision
+from lunglab.training.muon import Muon, is_matrix
 
 Weights = dict[str, Tensor]
 
