@@ -1,21 +1,22 @@
 """The commands that apply the X-ray models to films."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command
 
 _SEG_HELP = (
     "dicom-seg needs DICOM films, and copies their patient and study identity into the masks"
 )
+_EXTENT_HELP = "whole includes the lung behind the heart"
+_MODEL_HELP = "a study's work folder, in place of the packaged model"
 _EXTRAS = {
     "--tb": "add a tuberculosis score, and its heat map on the page",
     "--crops": "write each film cropped to its lungs",
     "--labels": "write a label map: 1 right lung, 2 left lung, 3 heart",
 }
-_SHARED = ("out", "extent", "model", "images", "scheduler")
 
 
 def add_commands(commands: Commands) -> None:
@@ -52,56 +53,40 @@ def add_commands(commands: Commands) -> None:
             "--corrected", type=Path, metavar="DIR", help="corrected masks, named as their films"
         )
     for sub in segment, grade, evaluate:
-        _add_shared(sub)
-
-
-def _add_shared(sub: ArgumentParser) -> None:
-    sub.add_argument(
-        "--extent",
-        choices=["visible", "whole"],
-        default="visible",
-        help="whole includes the lung behind the heart",
-    )
-    sub.add_argument(
-        "--model",
-        type=Path,
-        metavar="WORK",
-        help="a study's work folder, in place of the packaged model",
-    )
-    add_out(sub)
-    add_no_images(sub)
-    add_scheduler(sub)
+        sub.add_argument(
+            "--extent", choices=["visible", "whole"], default="visible", help=_EXTENT_HELP
+        )
+        sub.add_argument("--model", type=Path, metavar="WORK", help=_MODEL_HELP)
+        add_out(sub)
+        add_no_images(sub)
+        add_scheduler(sub)
 
 
 def _segment(args: Namespace) -> int:
     from lunglab.commands.segment import segment_files
 
-    options = _options(args, "form", "tb", "crops", "labels", "decisions", "corrected")
-    return _report(segment_files(args.inputs, **options), args.out)
+    return _run(segment_files, args)
 
 
 def _grade(args: Namespace) -> int:
     from lunglab.commands.grade import grade_files
 
-    return _report(grade_files(args.manifest, **_options(args, "decisions", "corrected")), args.out)
+    return _run(grade_files, args)
 
 
 def _evaluate(args: Namespace) -> int:
     from lunglab.commands.evaluate import evaluate_files
 
-    return _report(evaluate_files(args.manifest, **_options(args, "masks", "by")), args.out)
+    return _run(evaluate_files, args)
 
 
-def _options(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _SHARED + names}
-
-
-def _report(rows: list[dict], out: Path) -> int:
+def _run(action: Callable[..., list[dict]], args: Namespace) -> int:
     """Print the errors, the tally and where the page is. Returns the exit status."""
     from lunglab.report.batch import tally
 
+    rows = action(**{k: v for k, v in vars(args).items() if k not in ("command", "extra")})
     errors = [row for row in rows if row["status"] == "error"]
     for row in errors[:10]:
         print(f"{row['file']}: {row['reason']}", file=sys.stderr)
-    print(f"{tally(rows)}\n{out.absolute() / 'report.html'}")
+    print(f"{tally(rows)}\n{args.out.absolute() / 'report.html'}")
     return int(bool(errors))

@@ -7,15 +7,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Set
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import lunglab
 from lunglab.commands import outputs
 from lunglab.commands.jobs import Job, Row
 from lunglab.commands.journal import Journal
 from lunglab.commands.outputs import Attempt, Outcome, joined
+from lunglab.datasets.cases import MASK_COLUMNS
 from lunglab.executors import executor
 from lunglab.files import OutputFolder, digest
 from lunglab.progress import progress
@@ -25,15 +27,14 @@ from lunglab.runtime import cores
 
 __all__ = ["Job", "Outcome", "Results", "Row", "batch_folder", "joined", "run_batch", "write_table"]
 
-_PATH_COLUMNS = ("file", "id", "mask", "image", "reference", "labels", "crop", "corrected")
+_PATH_COLUMNS = {"file", "id", "image", "reference", "labels", "crop", "corrected", *MASK_COLUMNS}
 _IN_FLIGHT_ON_CLUSTER = 64
 # Once glibc has freed a block this large, it reuses the memory of smaller ones. Otherwise the
 # kernel clears fresh pages for every large film, which takes an eighth of the time.
 _KEPT_MEMORY = 30 * 2**20
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(NamedTuple):
     rows: list[Row]  # all that the folder holds, from this run and earlier ones
     asked: list[Row]  # those of this run's jobs, in their order
 
@@ -65,19 +66,13 @@ def run_batch(
 ) -> Results:
     """Do each job, unless its sources' bytes, the recipe and lunglab's code are as they were.
 
-    Parameters
-    ----------
-    work
-        Does one job. If it raises, the job gets one row, whose status is "error".
-    recipe
-        All else that a result depends on, such as the models' digests. Its `repr` counts.
-    extras
-        The optional outputs to make. A job keeps those that an earlier run gave it. One that
-        shows patients is named as its subfolder.
-    exclusive
-        Refuse a folder that holds the results of other jobs.
-    workers
-        The most threads to use. Each holds one decoded input.
+    Args:
+        work: Does one job. If it raises, the job gets one row, whose status is "error".
+        recipe: All else that a result depends on, such as the models' names. Its `repr` counts.
+        extras: The optional outputs to make. A job keeps those that an earlier run gave it. One
+            that shows patients is named as its subfolder.
+        exclusive: Refuse a folder that holds the results of other jobs.
+        workers: The most threads to use. Each holds one decoded input.
     """
     journal, recipe = Journal(folder), digest(repr([_code(), recipe]).encode())
     entries, due = journal.place(jobs), []
@@ -88,16 +83,13 @@ def run_batch(
             f"{others[0].label}: they are of other files, or of another model or extent. "
             "Choose another --out, or delete that folder first."
         )
-    found = {name: outputs.inspect(entry, folder) for name, entry in journal.entries.items()}
+    found = {name: outputs.whole_files(entry, folder) for name, entry in journal.entries.items()}
     for job, entry in zip(jobs, entries, strict=True):
-        whole, kept = found.get(entry.name, ({}, set()))
-        complete = extras <= kept and all(map(is_picture, entry.files.keys() - whole))
-        state = job.state()
-        if (
-            entry.recipe == recipe
-            and complete
-            and (entry.state == state or entry.content == job.content())
-        ):
+        # Pictures that were taken out stay out until a run asks for them.
+        gone = entry.files.keys() - found.get(entry.name, {})
+        kept = set(entry.extras) - {name.partition("/")[0] for name in gone if is_picture(name)}
+        complete = entry.recipe == recipe and extras <= kept and all(map(is_picture, gone))
+        if complete and (entry.state == (state := job.state()) or entry.content == job.content()):
             journal.record(replace(entry, state=state))
         else:
             wanted = frozenset(extras | kept)
@@ -109,22 +101,24 @@ def run_batch(
         in_flight = _IN_FLIGHT_ON_CLUSTER if scheduler else 4 * workers
         attempts = _in_order(pool, work, (job for _, job in due), in_flight)
         shown = progress(attempts, unit, len(due)) if len(due) > 1 else attempts
-        for (entry, job), attempt in zip(due, shown, strict=True):
-            journal.record(entry := outputs.save(entry, job, recipe, attempt, folder))
-            found[entry.name] = outputs.inspect(entry, folder)
-    rows = {name: outputs.rows_of(entry, found[name][0]) for name, entry in journal.entries.items()}
+        for (earlier, job), attempt in zip(due, shown, strict=True):
+            journal.record(entry := outputs.save(earlier, job, recipe, attempt, folder))
+            found[entry.name] = outputs.whole_files(entry, folder) if earlier.files else entry.files
+    rows = {name: outputs.rows_of(entry, found[name]) for name, entry in journal.entries.items()}
     asked = [row for entry in entries for row in rows[entry.name]]
     return Results([row for group in rows.values() for row in group], asked)
 
 
-def write_table(rows: list[Row], columns: list[str], folder: OutputFolder) -> None:
-    """Write these columns of the rows as results.csv."""
+def write_table(
+    rows: list[Row], columns: list[str], folder: OutputFolder, name: str = "results.csv"
+) -> None:
+    """Write these columns of the rows as CSV."""
 
     def cell(row: Row, column: str) -> object:
         value = row.get(column)
         return path_cell(value) if column in _PATH_COLUMNS and isinstance(value, str) else value
 
-    folder.write("results.csv", csv_text(columns, ([cell(r, c) for c in columns] for r in rows)))
+    folder.write(name, csv_text(columns, ([cell(r, c) for c in columns] for r in rows)))
 
 
 @cache
@@ -137,10 +131,11 @@ def _attempt(work: Callable[[Job], Outcome], job: Job) -> Attempt:
     state, content = job.state(), job.content()
     try:
         return Attempt(state, content, work(job))
-    except ValueError as error:
-        return Attempt(state, content, str(error))
     except Exception as error:  # one odd file must not end the batch
-        return Attempt(state, content, f"It failed with {type(error).__name__}.")
+        cause = (
+            error if isinstance(error, ValueError) else f"It failed with {type(error).__name__}."
+        )
+        return Attempt(state, content, str(cause))
 
 
 def _in_order(

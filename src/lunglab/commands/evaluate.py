@@ -8,12 +8,13 @@ import numpy as np
 
 from lunglab import metrics
 from lunglab.commands.batch import Job, Outcome, Row, batch_folder, run_batch, write_table
-from lunglab.commands.films import Film, listed_films, patients
+from lunglab.commands.films import Film, listed_films
 from lunglab.commands.grade import Grader, extent_hint
 from lunglab.commands.inputs import output_stems
 from lunglab.commands.matching import match_masks
 from lunglab.commands.summary import groupings, summarise
-from lunglab.commands.worker import Worker, drawn
+from lunglab.commands.worker import drawn
+from lunglab.datasets.cases import patients
 from lunglab.datasets.tables import column_name
 from lunglab.images.reading import read_mask
 from lunglab.images.scan import Scan
@@ -40,15 +41,11 @@ def evaluate_files(
 ) -> list[Row]:
     """Score masks against a manifest's, and write results.csv, summary.csv and report.html.
 
-    Parameters
-    ----------
-    masks
-        Another tool's masks, to score in place of the model's: a column of the manifest, or a
-        folder of files named as the films are. By default the column `prediction`, if there is one.
-    by
-        Columns of the manifest to give the scores by, besides the usual ones such as `sex`.
-
-    The other options are those of `segment_files`.
+    Args:
+        masks: Another tool's masks, to score in place of the model's: a column of the manifest,
+            or a folder of files named as the films are. By default the column `prediction`.
+        by: Columns of the manifest to give the scores by, besides the usual ones such as `sex`.
+        extent, model, images, scheduler: As for `segment_files`.
     """
     everything = listed_films(manifest, need_masks=True)
     films = [film for film in everything if film.masks]
@@ -59,8 +56,8 @@ def evaluate_files(
     if masks:
         films = _with_predictions(films, masks, manifest)
     tool = "/".join(Path(masks).parts[-2:]) or "." if masks else ""
-    worker = Scorer(Worker.anchored(model), extent, tool)
-    recipe, jobs, extras = worker.recipe(), worker.jobs(films), {PICTURES} if images else set()
+    worker = Scorer(model, extent, tool)
+    recipe, jobs, extras = worker.model.name, worker.jobs(films), {PICTURES} if images else set()
     with batch_folder(out, "evaluate", images) as folder:
         folder.require_free("summary.csv", "summary.tex")
         results = run_batch(
@@ -88,9 +85,7 @@ def evaluate_files(
 def _patients(films: list[Film]) -> list[str]:
     if "patient" in films[0].cells:
         return [film.cells["patient"] for film in films]
-    images = {film.label: film.image for film in films}
-    by_label = dict(zip(images, patients(images), strict=True))
-    return [by_label[film.label] for film in films]
+    return patients((film.label for film in films), (film.image for film in films))
 
 
 def _with_predictions(films: list[Film], masks: str, manifest: Path) -> list[Film]:
@@ -111,7 +106,7 @@ def _with_predictions(films: list[Film], masks: str, manifest: Path) -> list[Fil
     ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scorer(Grader):
     tool: str = ""  # the name of the masks to score; blank for the model's own
 
@@ -165,11 +160,7 @@ def _heart_scores(lungs: Lungs, heart: np.ndarray, reference: np.ndarray) -> Row
     if not heart.any():
         raise ValueError("Its reference_heart is empty.")
     scores = {"heart_iou": 0.0 if lungs.heart is None else metrics.iou(lungs.heart, heart)}
-    if lungs.ctr is not None and lungs.widths:
-        # The width runs across the patient, which is down the picture if the film lies on its side.
-        across, down = np.abs(np.subtract(*lungs.widths["chest"]))
-        lengthwise = int(down > across)
-        inner, outer = (np.ptp(np.flatnonzero(m.any(lengthwise))) + 1 for m in (heart, reference))
-        true = float(inner / outer)
+    if lungs.ctr is not None:
+        true = lungs.ratio_of(heart, reference)
         scores |= {"ctr": lungs.ctr, "reference_ctr": true, "ctr_error": abs(lungs.ctr - true)}
     return {name: round(score, 4) for name, score in scores.items()}

@@ -3,14 +3,12 @@
 import os
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lunglab.commands.inputs import common_folder, survey
-from lunglab.datasets.cases import KEPT, manifest_cases
+from lunglab.datasets.cases import manifest_cases
 from lunglab.datasets.tables import TABLE_SUFFIXES, MissingColumn, number
-from lunglab.images.formats import IMPORTING, is_dicom
 from lunglab.images.reading import read_picture
 from lunglab.images.scan import Scan
 
@@ -23,14 +21,9 @@ class Film:
     image: Path
     masks: tuple[Path, ...] = ()
     heart: tuple[Path, ...] = ()
-    prediction: tuple[Path, ...] = ()  # another tool's mask, to be scored against `masks`
     cells: dict[str, str] = field(default_factory=dict)  # its whole row
     roots: tuple[Path, ...] = ()  # the folders from which its files are named
-
-    @property
-    def labels(self) -> dict[str, str]:
-        """The cells that a study would use."""
-        return {name: self.cells[name] for name in ("patient", *KEPT) if name in self.cells}
+    prediction: tuple[Path, ...] = ()  # another tool's mask, to be scored against `masks`
 
     @property
     def stated(self) -> tuple[str, str]:
@@ -39,10 +32,8 @@ class Film:
         return self.cells.get("spacing", ""), view[0] if view else ""
 
     def read(self) -> Scan:
-        scan, (cell, view) = read_picture(self.image), self.stated
-        if (spacing := number(cell, "spacing")) > 0:
-            scan = replace(scan, spacing=(spacing, spacing), spacing_note="manifest")
-        return replace(scan, view=view or scan.view)
+        scan, (spacing, view) = read_picture(self.image), self.stated
+        return replace(scan.with_spacing(number(spacing, "spacing")), view=view or scan.view)
 
     def label_of(self, paths: tuple[Path, ...]) -> str:
         return " + ".join(_label(path, self.roots) for path in paths)
@@ -65,20 +56,16 @@ def find_films(inputs: list[Path], without: Path | None = None) -> tuple[list[Fi
                 raise
             paths.append(path)  # `segment films/*` names notes too, which get an error row
     images, skipped = survey(paths) if paths else ({}, Counter())
-    films += [
-        Film(label, path)
-        for label, path in images.items()
-        if not (without and path.is_relative_to(_normal(without)))
-    ]
+    masks = without and _normal(without)
+    films += [Film(label, path) for label, path in images.items() if masks not in path.parents]
     once: dict[Path, Film] = {}
     for film in films:
         once.setdefault(_normal(film.image), film)
     listed = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
     notes = [f"Files passed over: {listed}."] if skipped else []
     if not once:
-        raise ValueError(
-            " ".join([f"There are no images in {', '.join(map(str, inputs))}.", *notes])
-        )
+        names = ", ".join(map(str, inputs))
+        raise ValueError(" ".join([f"There are no images in {names}.", *notes]))
     return list(once.values()), notes
 
 
@@ -92,28 +79,12 @@ def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
     home = _normal(manifest.parent)
     outside = [path for path in paths if not path.is_relative_to(home)]
     roots = tuple(filter(None, [home, common_folder(outside) if outside else None]))
-    films = []
-    for case in cases:
-        files = case["image"], case["masks"], case.get("heart", ())
-        films.append(Film(_label(case["image"], roots), *files, cells=case["cells"], roots=roots))
-    return films
-
-
-def patients(images: dict[str, Path]) -> list[str]:
-    """For films by name: the name of the first with the same DICOM patient ID, which stays out."""
-    firsts: dict[object, str] = {}
-    return [firsts.setdefault(_patient_id(path) or path, name) for name, path in images.items()]
-
-
-def _patient_id(image: Path) -> str:
-    with suppress(OSError):
-        if is_dicom(image):
-            with IMPORTING:
-                import pydicom
-
-            header = pydicom.dcmread(image, stop_before_pixels=True, force=True)
-            return str(header.get("PatientID") or "").strip()
-    return ""
+    return [
+        Film(
+            _label(c["image"], roots), c["image"], c["masks"], c.get("heart", ()), c["cells"], roots
+        )
+        for c in cases
+    ]
 
 
 def _label(path: Path, roots: tuple[Path, ...]) -> str:

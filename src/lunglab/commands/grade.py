@@ -13,7 +13,7 @@ from lunglab.commands.worker import Worker, drawn, for_drawing, publish
 from lunglab.images.reading import read_mask
 from lunglab.report.html import PICTURES
 from lunglab.xray.inference.lungs import Lungs
-from lunglab.xray.inference.model import GOOD_IOU, LOW_GRADE
+from lunglab.xray.inference.verdict import GOOD_IOU, LOW_GRADE
 
 _COLUMNS = ["file", "status", "reason", "predicted_iou", "mask", "extent", "model"]
 _OTHER_EXTENT = {"visible": "whole", "whole": "visible"}
@@ -32,12 +32,12 @@ def grade_files(
     scheduler: str | None = None,
 ) -> list[Row]:
     """Write the predicted IoU of each mask in a manifest. The options are `segment_files`'s."""
-    films, review = listed_films(manifest, need_masks=True), Review.read(decisions, corrected)
-    worker = Grader(Worker.anchored(model), extent)
-    recipe, jobs, extras = worker.recipe(), worker.jobs(films), {PICTURES} if images else set()
+    films, review = listed_films(manifest, need_masks=True), Review(decisions, corrected)
+    worker = Grader(model, extent)
+    recipe, jobs, extras = worker.model.name, worker.jobs(films), {PICTURES} if images else set()
     with batch_folder(out, "grade", images) as folder:
         results = run_batch(jobs, worker, recipe, folder, extras=extras, scheduler=scheduler)
-        notes = review.apply(results, films, folder)
+        notes = review.apply(results, films, worker, folder)
         notes += extent_hint(results.asked, extent, "predicted_iou")
         publish("grade", results, _COLUMNS, notes, folder)
     return results.asked

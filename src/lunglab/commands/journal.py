@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import fields, replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from lunglab.commands import first_release
@@ -19,7 +19,7 @@ class Journal:
     """The entries of an output folder, oldest first. Each is on disk as soon as it is recorded."""
 
     def __init__(self, folder: OutputFolder) -> None:
-        self._folder, self._path = folder, folder.path / _JOURNAL
+        self._path = folder.path / _JOURNAL
         lines = (line for line in read_journal(self._path) if isinstance(line, list))
         self.entries = {line[0]: Entry(*line) for line in lines if len(line) == len(fields(Entry))}
         if not self.entries:
@@ -71,30 +71,27 @@ class Journal:
 
     def _recognised(self, jobs: list[Job], origins: list[str]) -> dict[int, Entry]:
         """By where the sources lie; or, if they were moved, by their label and their bytes."""
-        at, called = defaultdict(list), defaultdict(list)
+        at, called, known = defaultdict(list), defaultdict(list), {}
         for entry in self.entries.values():
             at[entry.origin, entry.variant].append(entry)
-        known = {}
         for index, (job, origin) in enumerate(zip(jobs, origins, strict=True)):
             if entries := at.get((origin, job.variant)):
                 known[index] = entries.pop(0)
-        for entry in (entry for entries in at.values() for entry in entries if entry.content):
-            called[entry.label, entry.variant].append(entry)
+        for entry in chain.from_iterable(at.values()):
+            called[entry.label].append(entry)
         for index, job in enumerate(jobs):
-            entries = called.get((job.label, job.variant))
-            if index not in known and entries and entries[0].content == job.content():
-                known[index] = entries.pop(0)
-        unplaced = defaultdict(list)
-        for entry in at["", ""]:
-            unplaced[entry.label].append(entry)
-        for index, job in enumerate(jobs):
-            for entry in unplaced[job.label]:
-                if index not in known and first_release.is_of(entry, job, self._folder):
-                    unplaced[job.label].remove(entry)
-                    known[index] = replace(
-                        entry, origin=origins[index], variant=job.variant, content=job.content()
-                    )
+            same = (entry for entry in called[job.label] if _was_moved(entry, job))
+            if index not in known and (found := next(same, None)):
+                called[job.label].remove(found)
+                now = {"origin": origins[index], "variant": job.variant, "content": job.content()}
+                known[index] = replace(found, **now)  # type: ignore[arg-type]
         return known
+
+
+def _was_moved(entry: Entry, job: Job) -> bool:
+    if not entry.origin:
+        return first_release.is_of(entry, job)
+    return entry.variant == job.variant and entry.content == job.content() != ""
 
 
 def _prefixes(job: Job) -> Iterator[str]:

@@ -10,7 +10,8 @@ from pathlib import Path
 from lunglab.files import walk
 from lunglab.images.formats import is_image, stem
 
-_MASK_WORD = re.compile(r"[-_. ](mask|seg|segmentation|pred|prediction|label|lungs?|corrected)$")
+_WORD = "(masks?|seg|segmentation|pred|prediction|labels?|lungs?|corrected)"
+_MASK_WORDS = re.compile(rf"^({_WORD}[-_. ])+|([-_. ]{_WORD})+$")
 
 
 def match_masks(folder: Path, names: Iterable[str]) -> tuple[dict[str, Path], list[Path]]:
@@ -19,16 +20,14 @@ def match_masks(folder: Path, names: Iterable[str]) -> tuple[dict[str, Path], li
     A name is a film's path without its suffix, such as "ward/a". Its mask is `a.png`,
     `a_mask.nii.gz` or the like. Subfolders count only where they must tell two films apart.
     """
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder.")
     ending_in = defaultdict(list)
     for name in names:
         ending_in[_parts(name)[0]].append(name)
     matched: dict[str, Path] = {}
     strays = []
-    for file in filter(is_image, walk(folder)):
+    for file in (file for file in walk(folder) if file.suffix == ".npy" or is_image(file)):
         last, *above = _parts(file.relative_to(folder).with_name(stem(file) or "_").as_posix())
-        last = last if last in ending_in else _MASK_WORD.sub("", last)
+        last = last if last in ending_in else _MASK_WORDS.sub("", last)
         fits = {name: _fit([last, *above], _parts(name)) for name in ending_in.get(last, ())}
         best = [name for name, fit in fits.items() if fit == max(fits.values())]
         if not best:

@@ -1,28 +1,27 @@
 """One job's files in an output folder: whether they still stand, and replacing them."""
 
 import errno
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 from lunglab.commands.jobs import Entry, Job, Row
 from lunglab.files import OutputFolder, digest
 from lunglab.images.reading import read_mask
-from lunglab.report.privacy import is_picture
 
 EDITED = "its mask was edited after lunglab wrote it"
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8", b"\x1f\x8b", bytes(128) + b"DICM")
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What a job gives: rows of values that JSON can hold, and files by their names."""
 
     rows: list[Row]
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """A job's sources as they were read, and its outcome or why there is none."""
 
     state: str
@@ -30,21 +29,14 @@ class Attempt:
     outcome: Outcome | str
 
 
-def inspect(entry: Entry, folder: OutputFolder) -> tuple[dict[str, str], set[str]]:
-    """The digest of each of an entry's files that is whole, and the extras that it still has.
-
-    A damaged file is removed. Pictures that were taken out stay out until a run asks for them.
-    """
-    found = {}
-    for name, written in entry.files.items():
-        stamp = folder.stamp(name)
-        if stamp != written and remove_if_damaged(name, folder):
-            continue
-        # A file that differs and is not lunglab's own is the user's edit, and counts as whole.
-        if stamp and (stamp == written or not folder.owns(name)):
-            found[name] = stamp
-    gone = {name.partition("/")[0] for name in entry.files.keys() - found if is_picture(name)}
-    return found, set(entry.extras) - gone
+def whole_files(entry: Entry, folder: OutputFolder) -> dict[str, str]:
+    """The digest of each of an entry's files that is as written, or that the user has edited."""
+    stamps = {name: stamp for name in entry.files if (stamp := folder.stamp(name))}
+    return {
+        name: stamp
+        for name, stamp in stamps.items()
+        if stamp == entry.files[name] or not (folder.owns(name) or remove_if_damaged(name, folder))
+    }
 
 
 def remove_if_damaged(name: str, folder: OutputFolder) -> bool:
@@ -53,8 +45,11 @@ def remove_if_damaged(name: str, folder: OutputFolder) -> bool:
     if not path.is_file() or folder.owns(name):
         return False
     content = path.read_bytes()
-    if content.strip(b"\0") and (not content.startswith(_IMAGE_STARTS) or _opens(path)):
-        return False
+    with suppress(ValueError):
+        if content.startswith(_IMAGE_STARTS):
+            read_mask(path)
+        if content.strip(b"\0"):
+            return False
     path.unlink()
     return True
 
@@ -96,14 +91,6 @@ def rows_of(entry: Entry, found: dict[str, str]) -> list[Row]:
 def joined(*reasons: str | None) -> str:
     """Several reasons as one cell."""
     return "; ".join(filter(None, reasons))
-
-
-def _opens(image: Path) -> bool:
-    try:
-        read_mask(image)
-    except ValueError:
-        return False
-    return True
 
 
 def _write(outcome: Outcome, editable: set[str], folder: OutputFolder) -> Outcome | str:

@@ -1,43 +1,38 @@
 """Reading a reviewer's decisions and corrected masks back, into a manifest to train on."""
 
 import os
-from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Self
 
-from lunglab.commands.batch import Results, Row
+from lunglab.commands.batch import Results, Row, write_table
 from lunglab.commands.decisions import Decision, paired, read_decisions
-from lunglab.commands.films import Film, patients
+from lunglab.commands.films import Film
 from lunglab.commands.matching import match_masks
-from lunglab.commands.worker import MANIFEST, traced
+from lunglab.commands.worker import MANIFEST, Worker, traced
+from lunglab.datasets.cases import KEPT, patients
 from lunglab.files import OutputFolder, append_journal, digest, file_digest, read_journal
 from lunglab.images.reading import read_mask
 from lunglab.images.writing import png_bytes
-from lunglab.report.spreadsheet import csv_text, path_cell
 
 _JOURNAL, _CORRECTED = ".lunglab-review", "corrected-masks"
 
 
-@dataclass(frozen=True)
 class Review:
-    """What a reviewer hands back."""
+    """What a reviewer hands back. A bad file or folder fails at once, before any film is read."""
 
-    decisions: list[Decision] = field(default_factory=list)
-    corrected: Path | None = None
-
-    @classmethod
-    def read(cls, decisions: Path | None, corrected: Path | None) -> Self:
-        """Fails on a bad file or folder at once, before any film is worked on."""
+    def __init__(self, decisions: Path | None, corrected: Path | None) -> None:
         if corrected and not corrected.is_dir():
             raise ValueError(f"{corrected} is not a folder.")
-        return cls(read_decisions(decisions) if decisions else [], corrected)
+        self.decisions, self.corrected = read_decisions(decisions) if decisions else [], corrected
 
-    def apply(self, results: Results, films: list[Film], folder: OutputFolder) -> list[str]:
+    def apply(
+        self, results: Results, films: list[Film], worker: Worker, folder: OutputFolder
+    ) -> list[str]:
         """Mark the rows with this review and earlier ones, and write the manifest.
 
         `films` are those of `results.asked`. Returns sentences for the user.
         """
-        desk = _Desk(folder, results, films)
+        desk = _Desk(results, films, worker, folder)
         notes = desk.take_edits()
         if self.corrected:
             desk.take_corrected(self.corrected)
@@ -51,8 +46,10 @@ class Review:
 class _Desk:
     """The review so far: a record for each row that someone has decided on or corrected."""
 
-    def __init__(self, folder: OutputFolder, results: Results, films: list[Film]) -> None:
-        self.folder, self.rows = folder, {row["id"]: row for row in results.rows}
+    def __init__(
+        self, results: Results, films: list[Film], worker: Worker, folder: OutputFolder
+    ) -> None:
+        self.worker, self.folder, self.rows = worker, folder, {r["id"]: r for r in results.rows}
         self.films = {row["id"]: film for row, film in zip(results.asked, films, strict=True)}
         self.saved: dict[str, dict] = dict(map(tuple, read_journal(folder.path / _JOURNAL)))
         self.records = {name: dict(record) for name, record in self.saved.items()}
@@ -111,7 +108,8 @@ class _Desk:
             if record != self.saved.get(name):
                 append_journal(self.folder.path / _JOURNAL, [name, record])
         lines = list(map(self._line, accepted))
-        self.folder.write(MANIFEST, _manifest_text(lines))
+        columns = dict.fromkeys(["id", "patient", "image", "mask", *chain.from_iterable(lines)])
+        write_table(lines, list(columns), self.folder, MANIFEST)
         corrected = sum(line["drawn_by"] == "reviewer" for line in lines)
         return [f"{MANIFEST} lists {len(lines)} accepted masks, {corrected} of them corrected."]
 
@@ -130,7 +128,8 @@ class _Desk:
             content = png_bytes(mask)
             copy = f"{_CORRECTED}/{row['id']}_{digest(content)[:6]}.png"
             self.copies[copy] = content
-            record |= {source: stamp, "corrected": copy, "outline": traced(mask)}
+            cells = self.worker.measured(scan, mask) | {"corrected_outline": traced(mask)}
+            record |= {source: stamp, "corrected": copy, "row": cells}
             self._mark(row)
         row[source] = True
 
@@ -150,7 +149,7 @@ class _Desk:
         copy = record.get("corrected") if record.get("content") == row["content"] else None
         if copy and (copy in self.copies or (self.folder.path / copy).is_file()):
             mask = copy
-            row |= {"corrected": copy, "corrected_outline": record["outline"]}
+            row |= record["row"] | {"corrected": copy}
         if row["content"] and (row.get("mask") or "corrected" in row) and row["status"] != "error":
             # It starts with a letter, or a spreadsheet might take it for a number.
             row["version"] = "v" + digest(repr([row["id"], row["content"], mask]).encode())[:12]
@@ -162,12 +161,13 @@ class _Desk:
     def _locate(self, row: Row) -> None:
         record, film = self._record(row, ""), self.films[row["id"]]
         masks = [row["mask"]] if row["mask_digest"] else list(map(self._relative, film.masks))
-        record |= {"image": self._relative(film.image), "masks": masks, "cells": film.labels}
+        cells = {name: film.cells[name] for name in ("patient", *KEPT) if name in film.cells}
+        record |= {"image": self._relative(film.image), "masks": masks, "cells": cells}
 
     def _name_patients(self, names: list[str]) -> None:
         if not all("patient" in self.records[name] for name in names):
-            images = {name: self.folder.path / self.records[name]["image"] for name in names}
-            for name, first in zip(names, patients(images), strict=True):
+            images = (self.folder.path / self.records[name]["image"] for name in names)
+            for name, first in zip(names, patients(names, images), strict=True):
                 self.records[name]["patient"] = f"{self.folder.path.resolve().name}/{first}"
 
     def _line(self, row: Row) -> dict[str, str]:
@@ -188,12 +188,3 @@ class _Desk:
         if path.anchor != self.folder.path.resolve().anchor:  # another drive
             return path.as_posix()
         return Path(os.path.relpath(path, self.folder.path.resolve())).as_posix()
-
-
-def _manifest_text(lines: list[dict[str, str]]) -> str:
-    header = list(dict.fromkeys(["id", "patient", "image", "mask", *(c for n in lines for c in n)]))
-    paths = ("image", "mask", "left_mask", "right_mask")
-    return csv_text(
-        header,
-        ([path_cell(n.get(c, "")) if c in paths else n.get(c) for c in header] for n in lines),
-    )

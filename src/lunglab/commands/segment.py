@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -12,32 +12,24 @@ from lunglab.commands.batch import Job, Outcome, Row, batch_folder, joined, run_
 from lunglab.commands.films import find_films
 from lunglab.commands.review import Review
 from lunglab.commands.worker import Worker, drawn, for_drawing, publish
-from lunglab.files import file_digest
 from lunglab.images.grey import window
 from lunglab.images.scan import NO_SPACING, Scan
 from lunglab.images.writing import MASK_SUFFIXES, mask_bytes
 from lunglab.report.html import PICTURES
-from lunglab.runtime import model_file
-from lunglab.xray.inference.api import current_tb_model
-from lunglab.xray.inference.lungs import Lungs
+from lunglab.xray.inference.api import current_tb_model, tb_version
+from lunglab.xray.inference.lungs import ZONES, Lungs
 
 CROPS = "crops"
 _HEAT_SIDE = 48
 _SIDES, _EDGES = ("right", "left"), ("top", "left", "bottom", "right")
-_ZONES = [f"{side}_{zone}" for side in _SIDES for zone in ("upper", "middle", "lower")]
-_COLUMNS = [
-    *("file", "status", "reason", "predicted_iou", "mask"),
+_SIZES = [
     *("left_pixels", "right_pixels", "left_cm2", "right_cm2", "spacing_source"),
     *("ctr", "heart_pixels", "heart_cm2"),
     *(f"{side}_box_{edge}" for side in _SIDES for edge in _EDGES),
-    *(f"{zone}_{unit}" for unit in ("pixels", "cm2") for zone in _ZONES),
-    *("extent", "model"),
+    *(f"{side}_{zone}_{unit}" for unit in ("pixels", "cm2") for side in _SIDES for zone in ZONES),
 ]
-_EXTRA_COLUMNS = {
-    "tb": ["tb_score", "tb_model"],
-    "labels": ["labels"],
-    CROPS: ["crop"],
-}
+_COLUMNS = ["file", "status", "reason", "predicted_iou", "mask", *_SIZES, "extent", "model"]
+_EXTRA_COLUMNS = {"tb": ["tb_score", "tb_model"], "labels": ["labels"], CROPS: ["crop"]}
 
 
 def segment_files(
@@ -57,30 +49,21 @@ def segment_files(
 ) -> list[Row]:
     """Write masks, results.csv and report.html, as `lunglab segment` does.
 
-    Parameters
-    ----------
-    inputs
-        Films, folders of films, and manifests.
-    out
-        The output folder. Earlier results in it stay, and finished films are skipped.
-    extent
-        "visible", or "whole" to include the lung behind the heart.
-    model
-        A study's work folder, to use in place of the packaged model.
-    form
-        The masks' format: "png", "nifti" or "dicom-seg".
-    tb, crops, labels
-        Add a tuberculosis score, each film cut to its lungs, and a map of lungs and heart.
-    images
-        False leaves every picture of a patient out.
-    decisions, corrected
-        A CSV file saved from the page, and a folder of corrected masks. They give manifest.csv.
-    scheduler
-        The address of a Dask cluster that shares these folders.
+    Args:
+        inputs: Films, folders of films, and manifests.
+        out: The output folder. Earlier results in it stay, and finished films are skipped.
+        extent: "visible", or "whole" to include the lung behind the heart.
+        model: A study's work folder, to use in place of the packaged model.
+        form: The masks' format: "png", "nifti" or "dicom-seg".
+        tb, crops, labels: Add a tuberculosis score, each film cut to its lungs, and a map of
+            lungs and heart.
+        images: False leaves every picture of a patient out.
+        decisions, corrected: A CSV file saved from the page, and a folder of corrected masks.
+            They give manifest.csv.
+        scheduler: The address of a Dask cluster that shares these folders.
 
-    Returns
-    -------
-    These inputs' rows of results.csv, as dictionaries.
+    Returns:
+        These inputs' rows of results.csv, as dictionaries.
 
     >>> rows = segment_files(["films"], "out", tb=True)
     >>> [row["file"] for row in rows if row["status"] == "review"]
@@ -88,15 +71,15 @@ def segment_files(
     if crops and not images:
         raise ValueError("Crops are pictures of patients: leave out --crops or --no-images.")
     paths, out = [Path(path).expanduser() for path in inputs], Path(out).expanduser()
-    review = Review.read(decisions, corrected)
+    review = Review(decisions, corrected)
     films, notes = find_films(paths, without=corrected)
-    worker = Segmenter(Worker.anchored(model), extent, form)
+    worker = Segmenter(model, extent, form)
     wanted = {"tb": tb, "labels": labels, CROPS: crops, PICTURES: images, form: True}
     extras = {name for name, asked in wanted.items() if asked}
-    jobs, recipe = worker.jobs(films), [worker.recipe(), form, worker.tb(tb)]
+    jobs, recipe = worker.jobs(films), [worker.model.name, form, tb_version(worker.work)]
     with batch_folder(out, "segment", images) as folder:
         results = run_batch(jobs, worker, recipe, folder, extras=extras, scheduler=scheduler)
-        notes += review.apply(results, films, folder)
+        notes += review.apply(results, films, worker, folder)
         columns = list(_COLUMNS)
         for extra, added in _EXTRA_COLUMNS.items():
             if extra in extras or any(added[0] in row for row in results.rows):
@@ -105,18 +88,14 @@ def segment_files(
     return results.asked
 
 
-@dataclass(frozen=True)
+@dataclass
 class Segmenter(Worker):
     form: str = "png"
 
-    def tb(self, required: bool) -> str | None:
-        """The digest of the tuberculosis model, which a study's work folder may lack."""
-        try:
-            return file_digest(model_file(self.work, "tb.onnx"))
-        except ValueError:
-            if required:
-                raise
-            return None
+    def measured(self, scan: Scan, mask: np.ndarray) -> Row:
+        lungs = replace(self.model.segment(scan, self.extent), corrected=mask)
+        ctr = None if lungs.heart is None else round(lungs.ratio_of(lungs.heart, mask), 3)
+        return dict.fromkeys(_SIZES) | (_sizes(lungs, scan) if lungs.boxes else {}) | {"ctr": ctr}
 
     def __call__(self, job: Job) -> Outcome:
         scan = job.details.read()
@@ -126,7 +105,9 @@ class Segmenter(Worker):
             picture, files = drawn(job, scan, {})
             return Outcome([row | picture], files)
 
-        heat = None
+        row["predicted_iou"], heat = round(lungs.predicted_iou, 4), None
+        if not scan.spacing and scan.spacing_note != NO_SPACING:
+            row["reason"] = joined(lungs.reason, f"areas in pixels only: {scan.spacing_note}")
         if "tb" in job.extras:
             found = current_tb_model(self.work, threads=1).detect(lungs)
             row |= {"tb_score": found.score, "tb_model": found.model}
@@ -156,23 +137,19 @@ def _files(job: Job, lungs: Lungs, scan: Scan, form: str) -> dict[str, tuple[str
 
 
 def _sizes(lungs: Lungs, scan: Scan) -> Row:
-    assert lungs.mask is not None and lungs.left is not None and lungs.boxes is not None
-    left = int(np.count_nonzero(lungs.left))
-    areas = {"left": left, "right": int(np.count_nonzero(lungs.mask)) - left} | (lungs.zones or {})
+    areas = dict(lungs.zones or {})
+    areas |= {side: sum(areas[f"{side}_{zone}"] for zone in ZONES) for side in _SIDES}
     if lungs.heart is not None:
         areas["heart"] = int(np.count_nonzero(lungs.heart))
-    row: Row = {"predicted_iou": round(lungs.predicted_iou, 4)}
-    row |= {f"{name}_pixels": area for name, area in areas.items()}
+    row: Row = {f"{name}_pixels": area for name, area in areas.items()}
     if scan.spacing:
         cm2 = math.prod(scan.spacing) / 100
         row |= {f"{name}_cm2": round(area * cm2, 1) for name, area in areas.items()}
         row["spacing_source"] = scan.spacing_note
-    elif scan.spacing_note != NO_SPACING:
-        row["reason"] = joined(lungs.reason, f"areas in pixels only: {scan.spacing_note}")
     if lungs.ctr is not None:
         row["ctr"] = round(lungs.ctr, 3)
-    for side, box in lungs.boxes.items():
-        row |= {f"{side}_box_{edge}": int(at) for edge, at in zip(_EDGES, box, strict=True)}
+    for side, box in (lungs.boxes or {}).items():
+        row |= {f"{side}_box_{edge}": at for edge, at in zip(_EDGES, box, strict=True)}
     return row
 
 

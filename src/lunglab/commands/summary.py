@@ -8,7 +8,7 @@ import numpy as np
 from lunglab import metrics
 from lunglab.commands.jobs import Row
 from lunglab.report.evaluation import ALL, MEANS, Estimate
-from lunglab.xray.inference.model import GOOD_IOU
+from lunglab.xray.inference.verdict import GOOD_IOU
 
 # Any other column could hold a name or a birth date, so it is shown only if it is asked for.
 _USUAL_GROUPS = ("group", "site", "scanner", "view", "sex", "age", "tb", "finding")

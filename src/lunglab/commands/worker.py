@@ -1,6 +1,5 @@
 """What `segment`, `grade` and `evaluate` share: the model at work, its pictures and its output."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,17 +22,16 @@ MANIFEST = "manifest.csv"
 _SIDE = 512  # of a film's picture: enough to judge a mask by, in about 25 kB
 
 
-@dataclass(frozen=True)
+@dataclass
 class Worker:
     """Does one film's job. It holds no model, so that it travels to a cluster's workers."""
 
-    work: Path | None
+    work: str | Path | None
     extent: str
 
-    @staticmethod
-    def anchored(work: str | Path | None) -> Path | None:
-        """A path that means the same on a cluster's workers."""
-        return Path(os.path.expanduser(work)).resolve() if work else None
+    def __post_init__(self) -> None:
+        self.work = Path(self.work).expanduser().resolve() if self.work else None
+        self.model.require_extent(self.extent)
 
     @property
     def model(self) -> LungModel:
@@ -42,14 +40,8 @@ class Worker:
     @property
     def variant(self) -> str:
         """What makes its results stand beside another run's, and not in their place."""
-        if self.work is None:
-            return self.extent
-        return f"{self.extent} {self.work.name} {digest(bytes(self.work))[:6]}"
-
-    def recipe(self) -> str:
-        """The model's name, which holds a checksum of its files."""
-        self.model.require_extent(self.extent)
-        return self.model.name
+        own = self.work and f" {Path(self.work).name} {digest(bytes(Path(self.work)))[:6]}"
+        return f"{self.extent}{own or ''}"
 
     def jobs(self, films: list[Film]) -> list[Job]:
         variant, cells = self.variant, {"extent": self.extent, "model": self.model.name}
@@ -66,6 +58,10 @@ class Worker:
     def inputs(self, film: Film) -> tuple[tuple[Path, ...], tuple[Path, ...], Row]:
         """Beside the film: the files that a job is about, others that it reads, and their names."""
         return (), (), {}
+
+    def measured(self, scan: Scan, mask: np.ndarray) -> Row:
+        """The cells of a film's row that change when a reviewer corrects its mask."""
+        return {}
 
 
 def drawn(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lunglab.datasets.cases import patient_id
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis, has_tb
 from lunglab.datasets.tables import number
@@ -41,10 +42,13 @@ def leaks(
     train: Dataset, test: Dataset, train_digests: list[str], test_digests: list[str]
 ) -> Iterator[str]:
     """The test cases whose patient or pixels are also in the training set."""
-    for what, ours, theirs in (
-        ("patient", train.cases.patient, test.cases.patient),
-        ("image", train_digests, test_digests),
-    ):
+    marks = {"patient": (train.cases.patient, test.cases.patient)}
+    if not train.has_patients and not test.has_patients:
+        marks["DICOM patient ID"] = (
+            train.cases.image.map(patient_id),
+            test.cases.image.map(patient_id),
+        )
+    for what, (ours, theirs) in (marks | {"image": (train_digests, test_digests)}).items():
         rows = dict(zip(ours, train.cases.row, strict=True))
         for value, row in zip(theirs, test.cases.row, strict=True):
             if value and value in rows:

@@ -31,7 +31,7 @@ class Dataset:
     name: str
     cases: pd.DataFrame
     marks: pd.DataFrame | None = field(default=None, repr=False)  # all of its findings table
-    has_patients: bool = True  # if not, each case was given a patient of its own
+    has_patients: bool = True  # if not, only DICOM headers tell which cases share one
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -76,7 +76,7 @@ class Dataset:
 
     def column(self, name: str) -> pd.Series:
         """A column, blank if the set lacks it."""
-        return self.cases.get(name, pd.Series("", self.cases.index, str))
+        return self.cases[name] if name in self.cases else pd.Series("", self.cases.index, str)
 
     def scan(self, index: int, *, flat: bool = False) -> Scan:
         """The case's picture or volume, with the manifest's `spacing` if it gives one.
@@ -88,10 +88,7 @@ class Dataset:
             spacing = scan.spacing and turn.permute(scan.spacing)
             pixels = np.ascontiguousarray(turn.apply(scan.pixels))
             scan = Scan(pixels, spacing, scan.spacing_note, None, CORONAL, scan.modality, scan.view)
-        stated = number(self.column("spacing")[index], "spacing")
-        if stated > 0 and scan.pixels.ndim == 2:
-            return replace(scan, spacing=(stated, stated), spacing_note="manifest")
-        return scan
+        return scan.with_spacing(number(self.column("spacing")[index], "spacing"))
 
     def picture(self, index: int) -> np.ndarray:
         """The case's pixels, which must be one picture."""

@@ -4,7 +4,7 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from lunglab.datasets.cases import manifest_cases
+from lunglab.datasets.cases import manifest_cases, patients
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.tables import TABLE_SUFFIXES, MissingColumn, number, read_table
 
@@ -14,6 +14,8 @@ def read_manifest(path: Path, name: str | None = None) -> Dataset:
     name = name or path.resolve().parent.name
     cases = manifest_cases(path, name)
     table, has_patients = pd.DataFrame(cases).drop(columns="cells"), "patient" in cases[0]["cells"]
+    if not has_patients:
+        table["patient"] = patients(table.patient, table.image)
     return Dataset(name, table, _findings(path.parent), has_patients)
 
 

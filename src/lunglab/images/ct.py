@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from lunglab.images.scan import Scan
 if TYPE_CHECKING:
     from lunglab.images.dicom_folders import Series
 
-_RADIOGRAPHS = ("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO")
+_RADIOGRAPHS = ("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO", "LOCALIZER")
 _MAYBE_CT = ("CT", "OT", "SC", "")  # converters often leave no better a modality
 _MOST_LISTED = 20
 
@@ -30,8 +30,8 @@ class ScanSource:
     path: Path  # the file, or the folder that holds the series
     files: tuple[Path, ...]
     uid: str  # the SeriesInstanceUID, or the file's name without its suffix
-    number: str = ""  # the SeriesNumber
     fault: str = ""  # why it cannot be read, if that is known already
+    headers: list = field(default_factory=list, repr=False, compare=False)
 
     def read(self) -> Scan:
         """The scan in HU. Raises ValueError with the cause, as for a radiograph."""
@@ -43,15 +43,16 @@ class ScanSource:
             with reading(self.path):
                 with IMPORTING:
                     from lunglab.images.dicom_folders import read_series
-                scan = read_series(self.files)
+                scan = read_series(self.files, self.headers)
         require_ct(scan, self.path.absolute().name)
         return scan
 
 
 def require_ct(scan: Scan, name: str) -> None:
     """Raise RefusedError if the header says that this is something else."""
-    if scan.modality not in _MAYBE_CT:
-        raise RefusedError(f"{name} is {_kind(scan.modality)}, not a CT scan.")
+    if (kind := scan.modality) not in _MAYBE_CT:
+        what = f"a radiograph ({kind})" if kind in _RADIOGRAPHS else f"of modality {kind}"
+        raise RefusedError(f"{name} is {what}, not a CT scan.")
 
 
 def find_scans(
@@ -68,10 +69,11 @@ def find_scans(
         raise ValueError(f"{path} does not exist.")
     if not path.is_dir():
         return [ScanSource(path, (path,), stem(path))], Counter()
-    files = list(walk(path))
+    files, skipped = list(walk(path)), Counter[str]()
     images = list(filter(is_image, files))
     dicom = [file for file in images if os.access(file, os.R_OK) and is_dicom(file)]
-    sources, skipped = _dicom_scans(dicom, "" if series is None else str(series).strip())
+    wanted = "" if series is None else str(series).strip()
+    sources = _dicom_scans(dicom, wanted, skipped) if dicom else []
     # Archives put previews and viewers' icons beside the DICOM files.
     others = {file for file in set(images) - set(dicom) if not (sources and is_plain(file))}
     sources += [ScanSource(file, (file,), stem(file)) for file in others]
@@ -105,12 +107,10 @@ def read_ct(path: str | os.PathLike, series: str | int | None = None) -> Scan:
     return replace(scan, notes=(*scan.notes, f"Left out: {passed_over}.")) if skipped else scan
 
 
-def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Counter[str]]:
-    if not files:
-        return [], Counter()
+def _dicom_scans(files: list[Path], wanted: str, skipped: Counter[str]) -> list[ScanSource]:
     with IMPORTING:
         from lunglab.images.dicom_folders import find_series
-    found, skipped = find_series(files)
+    found = find_series(files, skipped)
     named = [one for one in found if one.uid == wanted]
     cts = [one for one in found if one.modality == "CT"]
     studies = defaultdict(list)
@@ -121,7 +121,7 @@ def _dicom_scans(files: list[Path], wanted: str) -> tuple[list[ScanSource], Coun
     for one in found:
         if one.files[0] not in taken:
             skipped[f"file of another {one.modality} series".replace("  ", " ")] += len(one.files)
-    return sources, skipped
+    return sources
 
 
 def _chosen(study: list["Series"], wanted: str) -> ScanSource:
@@ -131,16 +131,8 @@ def _chosen(study: list["Series"], wanted: str) -> ScanSource:
     files = tuple(file for one in (choice if len(choice) == 1 else cts) for file in one.files)
     path = files[0] if len(files) == 1 else Path(os.path.commonpath(files))
     if len(choice) == 1:
-        return ScanSource(path, files, choice[0].uid, choice[0].number)
+        return ScanSource(path, files, choice[0].uid, headers=choice[0].headers)
     lack = f"no series {wanted}, but " if not choice else ""
-    listed = "; ".join(one.summary for one in cts[:_MOST_LISTED]) + "; ..." * (
-        len(cts) > _MOST_LISTED
-    )
+    listed = "; ".join(map(str, cts[:_MOST_LISTED]))
     fault = f"{path.absolute().name} holds {lack}{len(cts)} CT series: {listed}. "
-    return ScanSource(path, files, cts[0].uid, fault=fault + "Name one with --series.")
-
-
-def _kind(modality: str) -> str:
-    if modality == "LOCALIZER":
-        return "a localizer, which is a radiograph"
-    return f"a radiograph ({modality})" if modality in _RADIOGRAPHS else f"of modality {modality}"
+    return ScanSource(path, files, cts[0].uid, fault + "Name one with --series.")

@@ -22,8 +22,7 @@ def read_dicom(path: Path, flat: bool, blend: Blend) -> Scan:
     header = read_header(path)
     first, *others = pictures = frames(header)
     if not all(first.shape):
-        kind = re.sub(r"\W", "", modality(header))[:16]
-        raise ValueError(f"it is a DICOM {kind} file without an image".replace("  ", " "))
+        raise ValueError(f"it is a {f'DICOM {modality(header)}'.strip()} file without an image")
     if modality(header) == "SEG":
         raise ValueError("it is a DICOM SEG, which holds masks and no image")
     if others and flat:
@@ -50,7 +49,7 @@ def _film(frame: Frame, blend: Blend) -> Scan:
         stated_grid=grid,
         axes=_axes(header, grid.axes if frame.directions else ""),
         modality=modality(header),
-        view=_view(header),
+        view=text(header, "ViewPosition").upper()[:2],
         frames=(frame,),
     )
 
@@ -62,11 +61,6 @@ def _axes(header: Dataset, by_directions: str) -> str:
     if not re.fullmatch("[HF][LRAP]|[LRAP][HF]", sides):
         return by_directions
     return "" if same_plane(sides, by_directions) and sides != by_directions else sides
-
-
-def _view(header: Dataset) -> str:
-    found = re.match(r"(AP|PA|LL|RL|RLD|LLD|RLO|LLO)\b", text(header, "ViewPosition").upper())
-    return found[1] if found else ""
 
 
 def _age(header: Dataset) -> float | None:

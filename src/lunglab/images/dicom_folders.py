@@ -1,68 +1,70 @@
 """Sorting loose DICOM files into series."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from lunglab.images.dicom_headers import Frame, frames, modality, number, read_header, text
+from pydicom import Dataset
+
+from lunglab.images.dicom_headers import Frame, frames, modality, read_header, text
 from lunglab.images.dicom_series import is_localizer, stack
 from lunglab.images.scan import Scan
 
 _NO_IMAGES = ("SEG", "RTSTRUCT", "RTDOSE", "RTPLAN", "SR", "PR", "KO", "REG", "DOC")
+_MOST_KEPT = 2000  # headers; those of a whole archive would fill the memory, and are read again
 
 
-@dataclass(frozen=True)
+@dataclass
 class Series:
     study: tuple[str, str]  # its patient and its study
     uid: str
     number: str
     modality: str
-    is_volume: bool  # unlike a dose report or a key image, which may call itself CT too
-    summary: str  # for a user to choose by; it leaves out free text, which may hold names
-    files: tuple[Path, ...]
+    first: Frame
+    slices: int = 0
+    files: list[Path] = field(default_factory=list)
+    headers: list[Dataset] = field(default_factory=list)
+
+    @property
+    def is_volume(self) -> bool:
+        """Unlike a dose report or a key image, which may call itself CT too."""
+        return self.slices > 1 and self.first.is_placed
+
+    def __str__(self) -> str:
+        """For a user to choose by. It leaves out free text, which may hold names."""
+        plane = ("sagittal", "coronal", "axial")[int(abs(self.first.normal).argmax())]
+        kernel = text(self.first.header, "ConvolutionKernel")
+        return (
+            f"number {self.number or 'none'}, {self.slices} {plane} slices of "
+            f"{self.first.thickness:g} mm{f', kernel {kernel}' * bool(kernel)}, UID {self.uid}"
+        )
 
 
-def find_series(files: list[Path]) -> tuple[list[Series], Counter[str]]:
-    """The series of images, and a count of the other files by their kind."""
-    skipped: Counter[str] = Counter()
-    members: dict[tuple, list[Path]] = defaultdict(list)
-    slices: Counter[tuple[tuple[str, str], str, str, str]] = Counter()
-    firsts: dict[tuple, Frame] = {}
+def find_series(files: list[Path], skipped: Counter[str]) -> list[Series]:
+    """The series of images. The other files are counted in `skipped`, by their kind."""
+    found: dict[tuple, Series] = {}
     for file in files:
         try:
-            frame = Frame(header := read_header(file))
+            pictures = frames(header := read_header(file))
         except Exception:  # if it was a slice, the gap in its series is an error
             skipped["damaged DICOM file"] += 1
             continue
-        kind = re.sub(r"\W", "", modality(header))[:16]
-        if kind in _NO_IMAGES or not all(frame.shape):
+        middle, kind = pictures[len(pictures) // 2], modality(header)
+        if kind in _NO_IMAGES or not all(middle.shape):
             skipped[kind if kind in _NO_IMAGES else "DICOM file without an image"] += 1
-        elif is_localizer(Frame(header, int(number(header, "NumberOfFrames")) // 2)):
+        elif is_localizer(middle):
             skipped["localizer"] += 1
         else:
             study = text(header, "PatientID"), text(header, "StudyInstanceUID") or str(file.parent)
             key = study, text(header, "SeriesInstanceUID"), text(header, "SeriesNumber"), kind
-            members[key].append(file)
-            slices[key] += max(1, int(number(header, "NumberOfFrames")))
-            firsts.setdefault(key, frame)
-    return [
-        Series(*key, n > 1 and firsts[key].is_placed, _summary(firsts[key], n), tuple(members[key]))
-        for key, n in slices.items()
-    ], skipped
+            series = found.setdefault(key, Series(*key, middle))
+            series.slices += len(pictures)
+            series.files.append(file)
+            series.headers += [header] if len(files) <= _MOST_KEPT else []
+    return list(found.values())
 
 
-def read_series(files: Sequence[Path]) -> Scan:
-    return stack([frame for file in files for frame in frames(read_header(file))])
-
-
-def _summary(frame: Frame, slices: int) -> str:
-    header = frame.header
-    plane = ("sagittal", "coronal", "axial")[int(abs(frame.normal).argmax())]
-    kernel = text(header, "ConvolutionKernel")
-    return (
-        f"number {text(header, 'SeriesNumber') or 'none'}, {slices} {plane} slices of "
-        f"{frame.thickness:g} mm{f', kernel {kernel}' * bool(kernel)}, "
-        f"UID {text(header, 'SeriesInstanceUID')}"
-    )
+def read_series(files: tuple[Path, ...], headers: list[Dataset]) -> Scan:
+    """From the `headers` that `find_series` kept, if any. Reading uses them up."""
+    taken, headers[:] = headers[:] or map(read_header, files), []
+    return stack([frame for header in taken for frame in frames(header)])

@@ -1,5 +1,7 @@
 """DICOM headers, read so that a sloppy or empty tag counts as an absent one."""
 
+import math
+import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,7 +51,7 @@ def numbers(header: Dataset, keyword: str, count: int) -> tuple[float, ...] | No
         found = [float(part.replace(",", ".")) for part in texts(header, keyword)[:count]]
     except ValueError:
         return None
-    return tuple(found) if len(found) == count and np.isfinite(found).all() else None
+    return tuple(found) if len(found) == count and all(map(math.isfinite, found)) else None
 
 
 def number(header: Dataset, keyword: str, default: float = 0) -> float:
@@ -63,10 +65,11 @@ def spacing(header: Dataset, keyword: str) -> tuple[float, ...] | None:
 
 def modality(header: Dataset) -> str:
     """The Modality tag; without it, what the SOP class implies."""
+    if stated := re.sub(r"\W", "", text(header, "Modality").upper())[:16]:
+        return stated
     kind = pydicom.uid.UID(text(header, "SOPClassUID")).name
     implied = {"CT Image": "CT", "X-Ray Image": "DX", "Radiography": "CR", "Segmentation": "SEG"}
-    found = (code for words, code in implied.items() if words in kind)
-    return text(header, "Modality").upper() or next(found, "")
+    return next((code for words, code in implied.items() if words in kind), "")
 
 
 @dataclass(frozen=True, eq=False)

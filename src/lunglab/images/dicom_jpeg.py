@@ -22,11 +22,5 @@ def decode(frame: bytes, runner: DecodeRunner) -> bytes:
     return pixels.astype(f"<u{runner.bits_allocated // 8}", copy=False).tobytes()
 
 
-def register() -> None:
-    for syntax in _SYNTAXES:
-        get_decoder(syntax).add_plugin("lunglab", (__name__, "decode"))
-
-
-def plugin_for(syntax: str) -> str:
-    """Ours for JPEG, so that pixels do not depend on what else is installed. Otherwise any."""
-    return "lunglab" if is_available(syntax) else ""
+for _syntax in _SYNTAXES:
+    get_decoder(_syntax).add_plugin("lunglab", (__name__, "decode"))

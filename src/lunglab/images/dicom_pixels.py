@@ -6,11 +6,10 @@ from pydicom.pixels import apply_color_lut, get_decoder
 
 from lunglab.images import dicom_jpeg
 from lunglab.images.dicom_headers import Frame, number, numbers, text, value
+from lunglab.images.geometry import Box
 from lunglab.images.grey import Blend
 
 _DENSEST, _AIR = 3071, -1024  # HU, on the usual 12-bit scale
-
-dicom_jpeg.register()
 
 
 def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
@@ -38,7 +37,7 @@ def stored_pixels(header: Dataset, blend: Blend) -> np.ndarray:
     del header[keyword]  # a scan keeps its headers, and must not hold its pixels twice
     options |= {"rows": shape[0], "columns": shape[1], "correct_unused_bits": not plain}
     options |= {"pixel_keyword": keyword, "pixel_vr": element.VR}
-    plugin = dicom_jpeg.plugin_for(syntax)
+    plugin = "lunglab" if dicom_jpeg.is_available(syntax) else ""  # whatever else is installed
     stored, _ = get_decoder(syntax).as_array(element.value, decoding_plugin=plugin, **options)
     if plain:
         stored = _unwrapped(stored.astype(stored.dtype.newbyteorder("="), copy=False), bits)
@@ -66,11 +65,10 @@ def _unwrapped(words: np.ndarray, bits: int) -> np.ndarray:
 
 def hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:
     values = _rescaled(stored, frame)
-    if padding := _padding(frame.header, stored):
-        # Padding below air does no harm, but some scanners pad with what would read as metal.
-        bright = _rescaled(np.array(padding), frame).min() >= _DENSEST
-        if bright:
-            values[(stored >= padding[0]) & (stored <= padding[1])] = _AIR
+    padding = _padding(frame.header, stored)
+    # Padding below air does no harm, but some scanners pad with what would read as metal.
+    if padding and _rescaled(np.array(padding), frame).min() >= _DENSEST:
+        values[(stored >= padding[0]) & (stored <= padding[1])] = _AIR
     return values
 
 
@@ -78,12 +76,9 @@ def displayed(stored: np.ndarray, frame: Frame) -> np.ndarray:
     """A film through its look-up tables or window, unless those would hide the chest."""
     header = frame.header
     stored = _without_padding(stored, header)
-    rows, columns = stored.shape
-    step = max(1, min(rows, columns) // 64)
-    middle = stored[
-        rows // 4 : rows - rows // 4 : step, columns // 4 : columns - columns // 4 : step
-    ]
-    sample = _rescaled(middle, frame)
+    middle = Box(0.25, 0.25, 0.75, 0.75).crop(stored)
+    step = max(1, min(middle.shape) // 32)
+    sample = _rescaled(middle[::step, ::step], frame)
     harmless = _lost(_windowed(sample, frame)) < _lost(sample) + 0.05
 
     def transform(levels: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Stacking the slices of one DICOM series, or saying why they make no volume."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress
 
 import numpy as np
 
@@ -31,18 +31,15 @@ def stack(frames: list[Frame]) -> Scan:
     first = slices[0]
     if first.directions and abs(np.dot(first.directions[:3], first.directions[3:])) > 0.01:
         raise ValueError("its orientation is not valid: rows and columns are not at right angles")
-    normal = first.normal
-    heights = {frame: float(normal @ (frame.position or (0, 0, 0))) for frame in slices}
-    slices.sort(key=heights.__getitem__)
-    levels = np.cumsum(np.diff([heights[frame] for frame in slices], prepend=-np.inf) > _SAME_PLACE)
-    kept = [
-        next(alike)[1] for _, alike in groupby(zip(levels, slices, strict=True), lambda p: p[0])
-    ]
+    heights = np.array([frame.position or (0, 0, 0) for frame in slices]) @ first.normal
+    slices, heights = [slices[n] for n in heights.argsort(kind="stable")], np.sort(heights)
+    is_new = np.diff(heights, prepend=-np.inf) > _SAME_PLACE
+    kept = list(compress(slices, is_new))
     left_out["copy of a slice"] = len(slices) - len(kept)
     require_within_limits((len(kept), *first.shape))
-    step = _even_step(kept, normal) if len(kept) > 1 else None
+    step = _even_step(kept, first.normal) if len(kept) > 1 else None
 
-    voxels = _values(slices, levels - 1, heights)
+    voxels = _values(slices, is_new.cumsum() - 1, heights[is_new])
     notes = tuple(f"Left out: {n} x {what}." for what, n in left_out.items() if n)
     kind = "LOCALIZER" if is_localizer(first) else modality(first.header)
     details: dict = {"modality": kind, "notes": notes, "frames": tuple(kept)}
@@ -112,19 +109,19 @@ def _even_step(frames: list[Frame], normal: np.ndarray) -> np.ndarray:
     return step
 
 
-def _values(frames: list[Frame], places: np.ndarray, heights: dict[Frame, float]) -> np.ndarray:
+def _values(frames: list[Frame], places: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """Each frame in its place. Frames in one place must be copies of each other."""
-    voxels = np.empty((places[-1] + 1, *frames[0].shape), np.float32)
-    filled = set()
-    by_file = sorted(zip(frames, places, strict=True), key=lambda pair: id(pair[0].header))
-    for _, group in groupby(by_file, lambda pair: id(pair[0].header)):
-        pairs = list(group)
+    voxels = np.empty((len(heights), *frames[0].shape), np.float32)
+    filled, by_file = set(), defaultdict(list)
+    for frame, place in zip(frames, places, strict=True):
+        by_file[id(frame.header)].append((frame, place))
+    for pairs in by_file.values():
         stored = stored_pixels(pairs[0][0].header, luminance)
         for frame, place in pairs:
             values = hounsfield(stored[frame.index], frame)
             if place in filled and not np.array_equal(values, voxels[place]):
                 raise ValueError(
-                    f"two of its slices lie at {heights[frame]:g} mm and differ, as in a series "
+                    f"two of its slices lie at {heights[place]:g} mm and differ, as in a series "
                     "of several phases or acquisitions. Give each its own folder"
                 )
             voxels[place] = values

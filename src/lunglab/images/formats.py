@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,10 +29,9 @@ IMPORTING = threading.Lock()
 
 def is_dicom(path: Path) -> bool:
     """By content: the marker, or in a file with no preamble, a tag of the first groups."""
-    start = _start(path)
-    return start[128:] == b"DICM" or (
-        start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0" and path.suffix.lower() != ".raw"
-    )
+    start, is_raw = _start(path), path.suffix.lower() in (".raw", ".img")
+    is_bare = start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0" and not is_raw
+    return start[128:] == b"DICM" or is_bare
 
 
 def is_image(path: Path) -> bool:
@@ -70,9 +70,11 @@ def files_of(path: Path) -> list[Path]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, must_be_file: bool = False) -> Iterator[None]:
     """Turn any failure into a ValueError that names the file, and not the folders above it."""
     try:
+        if must_be_file and not stat.S_ISREG(path.stat().st_mode):
+            raise ValueError("it is a folder" if path.is_dir() else "it is not a file")
         yield
     except Exception as error:  # decoders raise all manner of things on a damaged file
         cause = getattr(error, "strerror", None) or str(error).replace(str(path), path.name)

@@ -53,7 +53,7 @@ class Orientation:
         return np.flip(array.transpose(self.order), self.flipped)
 
     def undo(self, array: np.ndarray) -> np.ndarray:
-        return self._inverse.apply(array)
+        return np.flip(array, self.flipped).transpose(np.argsort(self.order))
 
     def permute(self, values: Sequence[T]) -> tuple[T, ...]:
         """A spacing or a shape, in the order of the new axes."""
@@ -68,9 +68,7 @@ class Orientation:
 
     def undo_index(self, index: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
         """Where `turned[index]` is in `undo(turned)`; `shape` is that of `turned`."""
-        return self._inverse.apply_index(index, shape)
-
-    @property
-    def _inverse(self) -> "Orientation":
-        order = tuple(map(self.order.index, range(len(self.order))))
-        return Orientation(order, tuple(self.order[axis] for axis in self.flipped))
+        flipped = [
+            shape[axis] - 1 - at if axis in self.flipped else at for axis, at in enumerate(index)
+        ]
+        return tuple(flipped[axis] for axis in np.argsort(self.order))

@@ -16,27 +16,20 @@ _JPEG_FRAMES = (b"\xff\xc0", b"\xff\xc1", b"\xff\xc2")  # the segments that stat
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # failures become messages
 
 
-def is_jsrt(path: Path) -> bool:
-    return path.suffix.lower() == ".img" and path.stat().st_size == 2 * JSRT_SIDE**2
-
-
-def read_jsrt(path: Path) -> Scan:
-    raw = np.fromfile(path, ">u2").reshape(JSRT_SIDE, JSRT_SIDE)
-    return Scan(4095 - np.minimum(raw, 4095).astype(np.uint16), (0.175, 0.175), "scanned film")
-
-
-def read_grey(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        shape = _stated_shape(file.read(2**16))
-    if shape:
+def read_plain(path: Path) -> Scan:
+    content = path.read_bytes()
+    if path.suffix.lower() == ".img" and len(content) == 2 * JSRT_SIDE**2:
+        raw = np.frombuffer(content, ">u2").reshape(JSRT_SIDE, JSRT_SIDE)
+        return Scan(4095 - np.minimum(raw, 4095).astype(np.uint16), (0.175, 0.175), "scanned film")
+    if shape := _stated_shape(content):
         require_within_limits(shape)
     else:
-        from lunglab.images.pillow import require_readable
+        from lunglab.images.pillow import opened
 
-        require_readable(path)
-    if (pixels := decode_grey(path.read_bytes())) is None:
+        opened(path).close()
+    if (pixels := decode_grey(content)) is None:
         raise ValueError("it is damaged or cut short")
-    return pixels
+    return Scan(pixels)
 
 
 def _stated_shape(start: bytes) -> tuple[int, ...] | None:

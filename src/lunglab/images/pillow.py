@@ -1,8 +1,6 @@
 """Pillow's images, and the files whose headers, colours or transparency it reads for us."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,25 +16,17 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we
 
 def read_values(path: Path) -> np.ndarray:
     """A mask's file, as `values_of` gives it."""
-    with _opened(path) as image:
+    with opened(path) as image:
         values = values_of(image)
     # Pillow keeps only the upper byte of 16-bit colours, in which small labels are all 0.
     black = image.mode == "RGB" and not values[..., :3].any()
     return deep if black and (deep := decode_grey(path.read_bytes())) is not None else values
 
 
-def require_readable(path: Path) -> None:
-    """From the header alone: that this is one picture, within the limit, in a known format."""
-    with _opened(path):
-        pass
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Image.Image:
+    """A file whose header shows one picture, within the limit, in a known format."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            _require_one_picture(image)
-            yield image
+        return _one_picture(Image.open(path, formats=_FORMATS))
     except Image.UnidentifiedImageError:
         formats = "PNG, JPEG, TIFF, DICOM, NIfTI, MetaImage or NRRD"
         raise ValueError(f"it is not a {formats} image") from None
@@ -46,7 +36,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def grey_of(image: Image.Image) -> np.ndarray:
     """A Pillow image of any mode, as its file would read."""
-    image = _upright(image)
+    image = ImageOps.exif_transpose(_one_picture(image))
     if image.mode in ("LAB", "La"):
         return np.array(image.getchannel(0))
     if _is_deep(image):
@@ -56,7 +46,7 @@ def grey_of(image: Image.Image) -> np.ndarray:
 
 def values_of(image: Image.Image) -> np.ndarray:
     """A mask's values: grey, or (row, column, RGBA) if it has colours or transparency."""
-    image = _upright(image)
+    image = ImageOps.exif_transpose(_one_picture(image))
     if _is_deep(image) or image.mode in ("1", "L"):
         return np.array(image, np.uint16 if ";16" in image.mode else None)
     colours = np.array(image.convert("RGBA"))
@@ -71,12 +61,8 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))  # Pillow's conversions would clip these
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    _require_one_picture(image)
-    return ImageOps.exif_transpose(image)
-
-
-def _require_one_picture(image: Image.Image) -> None:
+def _one_picture(image: Image.Image) -> Image.Image:
     require_within_limits((image.height, image.width))
     if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
         raise ValueError("it holds several pages; save each as its own file")
+    return image

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 
 import numpy as np
 
-from lunglab.images import labels, pictures
+from lunglab.images import labels
 from lunglab.images.formats import IMPORTING, ITK, NIFTI, is_dicom, reading
 from lunglab.images.grey import MOST_CHANNELS, Blend, as_grey, as_numbers, luminance
 from lunglab.images.grid import require_within_limits
+from lunglab.images.pictures import read_plain
 from lunglab.images.placing import place
 from lunglab.images.scan import Scan
 from lunglab.images.spacing import film_spacing, unless_shrunk
@@ -35,17 +36,14 @@ def read_scan(path: str | os.PathLike, *, flat: bool = False) -> Scan:
     A folder is read as one DICOM series. With `flat`, a volume is refused from its header.
     Raises ValueError, with the file's name and the cause.
     """
-    path = Path(os.path.expanduser(path))
-    with reading(path):
-        if not path.is_dir():
-            scan = _read_file(path, flat, luminance)
-            scan = scan if scan.frames else unless_shrunk(scan)  # DICOM's reader knows the field
-            return replace(scan, pixels=as_numbers(scan.pixels)) if scan.pixels.ndim == 2 else scan
-        if flat:
-            raise ValueError("it is a folder, not a picture")
-    from lunglab.images.ct import read_ct
+    if (path := Path(os.path.expanduser(path))).is_dir() and not flat:
+        from lunglab.images.ct import read_ct
 
-    return read_ct(path)
+        return read_ct(path)
+    with reading(path, must_be_file=True):
+        scan = _read_file(path, flat, luminance)
+        scan = scan if scan.frames else unless_shrunk(scan)  # DICOM's reader knows the field
+        return replace(scan, pixels=as_numbers(scan.pixels)) if scan.pixels.ndim == 2 else scan
 
 
 def read_picture(source: Source) -> Scan:
@@ -83,9 +81,6 @@ def read_mask(*sources: Source, on: Scan | None = None, heart: bool = False) -> 
 
 
 def _read_file(path: Path, flat: bool, blend: Blend) -> Scan:
-    if path.exists() and not path.is_file():
-        raise ValueError("it is not a file")
-    path.stat()  # so that every format says the same of a missing file
     if path.name.lower().endswith(NIFTI):
         with IMPORTING:
             from lunglab.images.nifti import read_nifti
@@ -94,68 +89,59 @@ def _read_file(path: Path, flat: bool, blend: Blend) -> Scan:
         with IMPORTING:
             from lunglab.images.itk import read_itk
         return read_itk(path, flat, blend)
-    if pictures.is_jsrt(path):
-        return pictures.read_jsrt(path)
     if is_dicom(path):
         with IMPORTING:
             from lunglab.images.dicom import read_dicom
         return read_dicom(path, flat, blend)
-    return Scan(pictures.read_grey(path))
+    return read_plain(path)
 
 
 def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
-    is_volume = on is not None and on.pixels.ndim == 3
+    in_ct = on is not None and (on.modality == "CT" or on.pixels.ndim == 3)
+    dimensions = on.pixels.ndim if on else None
+    if isinstance(source, PillowImage):
+        from lunglab.images.pillow import values_of
+
+        source = values_of(cast("Image", source))
     if isinstance(source, str | os.PathLike):
-        path = Path(os.path.expanduser(source))
-        with reading(path):
-            mask = _read_mask_file(path, on, heart)
+        with reading(path := Path(os.path.expanduser(source)), must_be_file=True):
+            subject = "heart" if heart else "lesions" if in_ct else "lungs"
+            mask = _read_mask_file(path, dimensions, subject)
     else:
-        mask = Scan(_labels(as_numbers(_values(source)), 3 if is_volume else 2))
-    label = labels.heart_label(mask.pixels)
+        mask = Scan(_labels(source, dimensions or 2))
+    label = None if in_ct else labels.heart_label(mask.pixels)
     if label is None:
         return replace(mask, pixels=mask.pixels.astype(bool, copy=False))
     is_heart = mask.pixels == label
     return replace(mask, pixels=is_heart if heart else (mask.pixels > 0) & ~is_heart)
 
 
-def _values(source: np.ndarray | PillowImage) -> np.ndarray:
-    if not isinstance(source, PillowImage):
-        return source
-    from lunglab.images.pillow import values_of
-
-    return values_of(cast("Image", source))
-
-
-def _read_mask_file(path: Path, on: Scan | None, heart: bool) -> Scan:
-    flat = on is not None and on.pixels.ndim == 2
+def _read_mask_file(path: Path, dimensions: int | None, subject: str) -> Scan:
     if path.name.lower().endswith(NIFTI + ITK):
         mask = _read_file(path, False, labels.from_channels)
         # A few slices with no position of their own, on one picture, are a map for each class.
         layers = mask.pixels.ndim == 3 and min(mask.pixels.shape) <= MOST_CHANNELS
-        if flat and layers and mask.grid.zero_corner is not None:
-            values = _labels(as_numbers(mask.pixels), 2)
+        if dimensions == 2 and layers and mask.grid.zero_corner is not None:
+            values = _labels(mask.pixels, 2)
             if values.shape != mask.pixels.shape[1:]:
                 return Scan(values)
             return Scan.on_grid(values, replace(mask.grid, size=(*values.shape[::-1], 1)))
         return replace(mask, pixels=labels.from_values(as_numbers(mask.pixels)))
     if path.suffix.lower() == ".npy":
-        values = as_numbers(np.load(path, mmap_mode="r"))
-        return Scan(_labels(np.array(values), 2 if flat else min(values.ndim, 3)))
-    if path.exists() and not path.is_file():
-        raise ValueError("it is not a file")
+        values = np.load(path)
+        return Scan(_labels(values, dimensions or min(values.ndim, 3)))
     if is_dicom(path):
-        in_ct = on is not None and (on.modality == "CT" or not flat)
-        subject = "heart" if heart else "lesions" if in_ct else "lungs"
         with IMPORTING:
             from lunglab.images.dicom_masks import read_dicom_mask
         return read_dicom_mask(path, subject)
     from lunglab.images.pillow import read_values
 
-    return Scan(_labels(as_numbers(read_values(path)), 2))
+    return Scan(_labels(read_values(path), 2))
 
 
-def _labels(values: np.ndarray, dimensions: int) -> np.ndarray:
+def _labels(array: object, dimensions: int) -> np.ndarray:
     """An array that has these dimensions, and may have channels before or after them."""
+    values = as_numbers(array)
     given, values = values.shape, values.squeeze() if values.ndim > dimensions else values
     if values.ndim == dimensions and values.size:
         return labels.from_values(values)

@@ -1,7 +1,7 @@
 """What every reader returns: pixels with their place in the patient."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +47,11 @@ class Scan:
             )
             details["notes"] = (*details.get("notes", ()), tilt)
         return cls(pixels, grid.spacing, "header", grid, grid.axes, **details)
+
+    def with_spacing(self, mm: float) -> Self:
+        """With the spacing that a manifest gives a picture, unless that is NaN or 0."""
+        applies = mm > 0 and self.pixels.ndim == 2
+        return replace(self, spacing=(mm, mm), spacing_note="manifest") if applies else self
 
     @property
     def grid(self) -> Grid:

@@ -2,13 +2,12 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from lunglab.images.reading import Source, read_mask, read_picture
-from lunglab.runtime import cores
+from lunglab.runtime import cores, model_file, model_name, trained_on_phantoms
 from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
-from lunglab.xray.inference.tuberculosis import TbModel, Tuberculosis
+from lunglab.xray.inference.tuberculosis import FILE, TbModel, Tuberculosis
 
 _THREADS = min(cores(), 4)  # such small networks gain nothing from more
 
@@ -60,7 +59,8 @@ def detect_tb(image: Source, *, model: str | Path | None = None) -> Tuberculosis
     It was trained on TB against normal films, so other lung diseases raise it too.
 
     Args:
-        image, model: As for `segment`.
+        image, model: As for `segment`. A work folder with no TB model of its own, such as an
+            adapted one, gives the lungs, and the packaged model the score.
 
     Returns:
         The `score` from 0 to 1 and its `heat` map; both are None if the film was refused.
@@ -73,19 +73,28 @@ def detect_tb(image: Source, *, model: str | Path | None = None) -> Tuberculosis
 
 def current_model(work: str | Path | None, threads: int = _THREADS) -> LungModel:
     """The lung model of a work folder, or the packaged one; loaded once until its files change."""
-    return _current(LungModel, work, threads)
+    return _lung_model(work, threads, *(file.stat().st_mtime_ns for file in LungModel.files(work)))
 
 
 def current_tb_model(work: str | Path | None, threads: int = _THREADS) -> TbModel:
     """As `current_model`, for the TB score."""
-    return _current(TbModel, work, threads)
+    return _tb_model(*tb_version(work), threads)
 
 
-def _current(kind: Any, work: str | Path | None, threads: int) -> Any:
-    # A study that is run again replaces its models; the times of change notice that.
-    return _load(kind, work, threads, *(file.stat().st_mtime_ns for file in kind.files(work)))
+def tb_version(work: str | Path | None) -> tuple[str | Path | None, int]:
+    """Whose TB model serves this work folder, and when it was written."""
+    work = work if work and Path(work, "models", FILE).expanduser().exists() else None
+    return work, model_file(work, FILE).stat().st_mtime_ns
 
 
-@lru_cache(maxsize=6)
-def _load(kind: Any, work: str | Path | None, threads: int, *_: int) -> Any:
-    return kind.load(work, threads)
+@lru_cache(maxsize=4)
+def _lung_model(work: str | Path | None, threads: int, *_: int) -> LungModel:
+    segmenter, grader = (file.read_bytes() for file in LungModel.files(work))
+    name = model_name(work, segmenter, grader)
+    return LungModel(segmenter, grader, threads, name, trained_on_phantoms(work))
+
+
+@lru_cache(maxsize=2)
+def _tb_model(work: str | Path | None, _: int, threads: int) -> TbModel:
+    model = model_file(work, FILE).read_bytes()
+    return TbModel(model, threads, model_name(work, model))

@@ -1,13 +1,14 @@
 """What `lunglab.segment` returns."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from lunglab.images.geometry import Box, resize
+from lunglab.images.geometry import Box
+from lunglab.xray.inference.pose import Pose
 from lunglab.xray.inference.prediction import Prediction
 from lunglab.xray.inference.widths import Width, cardiothoracic_widths
 
@@ -37,10 +38,13 @@ class Lungs:
     picture: np.ndarray = field(repr=False)
     prediction: Prediction | None = field(default=None, repr=False)
     model: str = ""
+    corrected: np.ndarray | None = field(default=None, repr=False)  # in place of the model's mask
 
     @cached_property
     def mask(self) -> np.ndarray | None:
         """Both lungs."""
+        if self.corrected is not None:
+            return self.corrected
         return self.prediction.mask_at(self.picture.shape) if self.prediction else None
 
     @cached_property
@@ -79,15 +83,15 @@ class Lungs:
     @property
     def ctr(self) -> float | None:
         """The cardiothoracic ratio: the heart's width over that of both lungs together."""
-        found = self._widths
-        return found["heart"].length / found["chest"].length if found else None
+        if not self._widths:
+            return None
+        heart, chest = (end - start for start, end, _ in self._widths.values())
+        return heart / chest
 
     @property
     def widths(self) -> dict[str, tuple[Point, Point]] | None:
         """The ratio's two lines, `heart` and `chest`: each the (x, y) of its ends, in pixels."""
-        if not self._widths:
-            return None
-        return {
+        return self._widths and {
             name: (self._pixel(start, level), self._pixel(end, level))
             for name, (start, end, level) in self._widths.items()
         }
@@ -129,11 +133,11 @@ class Lungs:
         """The film's pixels in the box around both lungs, with a margin of 5% on each side."""
         return None if self.mask is None else Box.around(self.mask, 0.05).crop(self.picture)
 
-    def shrunk(self, side: int) -> Self:
-        """The same result on a picture of at most `side` pixels a side, which is quick to draw."""
-        scale = min(1, side / max(self.picture.shape))
-        shape = tuple(max(1, round(length * scale)) for length in self.picture.shape)
-        return replace(self, picture=resize(self.picture, shape))
+    def ratio_of(self, heart: np.ndarray, lungs: np.ndarray) -> float:
+        """The cardiothoracic ratio of any two masks on this film, whichever way it lies."""
+        pose = self.prediction.pose if self.prediction else Pose()
+        inner, outer = (cv2.boundingRect(pose.upright(m).astype("u1"))[2] for m in (heart, lungs))
+        return inner / outer
 
     @cached_property
     def _widths(self) -> dict[str, Width] | None:
@@ -148,11 +152,10 @@ class Lungs:
     def _repr_html_(self) -> str:
         from lunglab.report.pictures import Gallery, outlined
 
-        small = self.shrunk(512)
         ratio = "" if self.ctr is None else f", cardiothoracic ratio {self.ctr:.2f}"
         caption = f"{self.status}, predicted IoU {self.predicted_iou:.3f}{ratio}. {self.reason}"
-        heart = {} if small.heart is None else {"heart": small.heart}
-        picture = outlined(small.picture, small.mask, side=384, outlines=heart)
+        heart = {} if self.heart is None else {"heart": self.heart}
+        picture = outlined(self.picture, self.mask, side=384, outlines=heart)
         return Gallery([(picture, caption)], f"Model: {self.model}.")._repr_html_()
 
 

@@ -2,24 +2,21 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from lunglab.images.scan import Scan
-from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
+from lunglab.runtime import Session, model_file
 from lunglab.xray.inference import passes, verdict
 from lunglab.xray.inference.lungs import Lungs, Status
 from lunglab.xray.inference.pose import Pose
 from lunglab.xray.inference.prediction import Prediction
-from lunglab.xray.inference.verdict import GOOD_IOU, LOW_GRADE
-
-__all__ = ["FILES", "GOOD_IOU", "LOW_GRADE", "LungModel", "Lungs"]
 
 FILES = ("segmenter.onnx", "grader.onnx")
 TRY_HARDER_BELOW = {"visible": 0.91, "whole": 0.94}  # `whole` gains more from further passes
 TRY_POSES_BELOW = 0.8
 SMALLEST_SIDE = 48
+_NO_RADIOGRAPHS = ("CT", "MR", "NM", "PT", "US")
 REAL_FILM = "this model was trained on synthetic phantoms, and this is a real film"
 
 
@@ -48,13 +45,6 @@ class LungModel:
     def files(work: str | Path | None) -> list[Path]:
         return [model_file(work, name) for name in FILES]
 
-    @classmethod
-    def load(cls, work: str | Path | None = None, threads: int = 1) -> Self:
-        """The packaged model, or the one in a study's work folder."""
-        segmenter, grader = (file.read_bytes() for file in cls.files(work))
-        name = model_name(work, segmenter, grader)
-        return cls(segmenter, grader, threads, name, trained_on_phantoms(work))
-
     @property
     def has_heart(self) -> bool:
         return self.segmenter.metadata.get("heart") == "yes"
@@ -73,7 +63,7 @@ class LungModel:
         film = film if isinstance(film, Scan) else Scan(film)
         picture, orientation = film.pixels, film.film_orientation
         header = Pose.undone_by(orientation.apply) if orientation else None
-        if reason := _unfit(picture) or (self.synthetic and _is_real(picture) and REAL_FILM):
+        if reason := _unfit(film) or (self.synthetic and _is_real(picture) and REAL_FILM):
             return Lungs("refused", reason, 0, picture, model=self.name)
         prediction, grade = self._predict(picture, extent, header)
         if reason := verdict.refusal(prediction):
@@ -113,7 +103,10 @@ class LungModel:
         return float(self._grader(prediction.evidence(mask)[None])[0][0])
 
 
-def _unfit(picture: np.ndarray) -> str:
+def _unfit(film: Scan) -> str:
+    picture = film.pixels
+    if film.modality in _NO_RADIOGRAPHS:
+        return f"no radiograph: its header gives the modality {film.modality}"
     if min(picture.shape) < SMALLEST_SIDE:
         return f"too small: under {SMALLEST_SIDE} pixels a side"
     sample = picture[:: len(picture) // SMALLEST_SIDE, :: picture.shape[1] // SMALLEST_SIDE]

@@ -3,8 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from lunglab.images.geometry import Box, content_box
 from lunglab.images.grey import stretch
 from lunglab.images.masks import grow
 from lunglab.images.pooling import contributions, pooled
-from lunglab.runtime import Session, model_file, model_name
+from lunglab.runtime import Session
 from lunglab.xray.inference.lungs import Lungs, Status
 from lunglab.xray.inference.pose import Pose
 
@@ -84,11 +83,10 @@ class Tuberculosis:
     def _repr_html_(self) -> str:
         from lunglab.report.pictures import Gallery, heated
 
-        picture = self.lungs.shrunk(384).picture
-        if (heat := self.heat_at(picture.shape)) is None:
+        if (heat := self.heat_at((384, 384))) is None:
             return self.lungs._repr_html_()
         caption = f"TB score {self.score:.2f}, {self.status}. {self.reason}"
-        tile = heated(picture, heat, side=384), caption
+        tile = heated(self.lungs.picture, heat, side=384), caption
         return Gallery([tile], f"Model: {self.model}.")._repr_html_()
 
 
@@ -99,16 +97,6 @@ class TbModel:
         self._network, self.name = Session(model, threads), name
         probe = json.loads(self._network.metadata["probe"])
         self._weights, self._bias = np.array(probe["weights"], np.float32), probe["bias"]
-
-    @staticmethod
-    def files(work: str | Path | None) -> list[Path]:
-        return [model_file(work, FILE)]
-
-    @classmethod
-    def load(cls, work: str | Path | None = None, threads: int = 1) -> Self:
-        """The packaged model, or the one in a study's work folder."""
-        model = model_file(work, FILE).read_bytes()
-        return cls(model, threads, model_name(work, model))
 
     def detect(self, lungs: Lungs) -> Tuberculosis:
         """Score the film that gave `lungs`, whichever their extent."""
