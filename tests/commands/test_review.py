@@ -41,6 +41,18 @@ def test_accepted_and_corrected_masks_become_a_manifest(review, films, true_mask
     np.testing.assert_array_equal(dataset.mask(1), true_mask > 0)
 
 
+def test_a_corrected_mask_is_measured_anew(review, true_mask, read_csv, tmp_path):
+    mask = np.zeros_like(true_mask)
+    mask[100:250, 50:130] = mask[100:220, -110:-50] = 1
+    (fixed := tmp_path / "fixed/ward").mkdir(parents=True)
+    np.save(fixed / "mask_a.npy", mask)
+    review(corrected=fixed.parent), review()
+    row = read_csv(tmp_path / "out/results.csv")[1]
+    expected = {"right_pixels": 12000, "left_pixels": 7200, "left_upper_pixels": 2400}
+    expected |= {"right_box_top": 100, "right_box_left": 50, "left_box_bottom": 220}
+    assert {name: int(row[name]) for name in expected} == expected
+
+
 def test_a_mask_edited_in_place_counts_as_corrected(review, true_mask, read_csv, tmp_path):
     review()
     cv2.imwrite(tmp_path / "out/masks/ward/a.png", true_mask)

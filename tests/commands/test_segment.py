@@ -15,7 +15,7 @@ from PIL import Image
 import lunglab
 from lunglab.commands import inputs, segment
 from lunglab.files import OutputFolder, append_journal, digest
-from lunglab.images.geometry import resize
+from lunglab.runtime import PACKAGED
 
 
 @pytest.fixture
@@ -125,18 +125,18 @@ def test_damaged_files_are_made_again(films, tmp_path, snapshot, kept):
 
 
 def test_a_folder_of_the_first_release_is_kept_and_brought_up_to_date(films, data, tmp_path):
-    old, film = OutputFolder(out := tmp_path / "out"), cv2.imread(films / "a.png", 0)
-    thumbnail = cv2.imencode(".jpg", resize(film, (192, 156)))[1].tobytes()
+    old = OutputFolder(out := tmp_path / "out")
     old.write_all({f"masks/{name}.png": f"old {name}" for name in ("a", "b", "ward/a", "c")})
-    old.write_all({"pictures/a.jpg": thumbnail, "pictures/b.jpg": thumbnail})
+    old.write_all({"pictures/a.jpg": b"thumbnail", "pictures/b.jpg": b"thumbnail"})
     table = "".join(f"{name}.png,accepted,,0.95,masks/{name}.png\n" for name in ("a", "b"))
     old.write("results.csv", "file,status,reason,predicted_iou,mask,left_pixels\n" + table)
     old.write("report.html", "<h1>Lung masks (visible)</h1>")
-    state = (films / "ward/a.png").stat()
-    versions = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns)]
     recipe = ["visible", "png", "ac66dd1557eade97cb942c4a", "c246c24d1e59bf5e60ac93ae"]
-    for name in "ward/a.png", "c.png":  # of an earlier batch, which the table no longer lists
-        stamp = digest(repr(["0.1.1", recipe, f"masks/{name}", "", versions]).encode())
+    # The last two are of an earlier batch, which the table no longer lists.
+    for name, picture in ("a.png", "pictures/a.jpg"), ("ward/a.png", ""), ("c.png", ""):
+        state = (films / name.replace("c", "a")).stat()
+        versions = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns)]
+        stamp = digest(repr(["0.1.1", recipe, f"masks/{name}", picture, versions]).encode())
         row = {"file": name, "status": "review", "reason": "", "mask": f"masks/{name}"}
         append_journal(out / ".lunglab-done", [name, stamp, row, [row["mask"]]])
     shutil.copy(next((data / "cxr/shenzhen/images").iterdir()), films / "b.png")
@@ -271,6 +271,20 @@ def test_dicom_seg_overlays_its_source_and_alone_holds_its_identity(
         assert referenced == pydicom.dcmread(source).SOPInstanceUID
     assert "needs a DICOM film" in results(out)["a.png"]["reason"]
     assert "Quillfeather" not in (out / "report.html").read_text()
+
+
+def test_a_header_that_says_ct_is_believed(film_path, make_dicom, tmp_path):
+    slice_ = make_dicom(cv2.imread(film_path, 0), Modality="CT")
+    slice_.save_as(tmp_path / "coronal.dcm", enforce_file_format=True)
+    lungs = lunglab.segment(tmp_path / "coronal.dcm")
+    assert (lungs.status, "modality CT" in lungs.reason) == ("refused", True)
+
+
+def test_a_model_with_no_tb_score_borrows_the_packaged_one(film_path, tmp_path):
+    shutil.copytree(PACKAGED, tmp_path / "models", ignore=shutil.ignore_patterns("tb.*"))
+    [row] = segment.segment_files([film_path], tmp_path / "out", model=tmp_path, tb=True)
+    packaged = lunglab.detect_tb(film_path)
+    assert (row["tb_score"], row["tb_model"]) == (pytest.approx(packaged.score), packaged.model)
 
 
 def test_a_studys_own_model_is_used(tiny, tmp_path):

@@ -124,6 +124,18 @@ def test_na_is_a_blank_but_may_be_a_patient(tmp_path):
     assert (case.masks, case.tb, case.patient) == ((), "", "NA")
 
 
+def test_with_no_patient_column_dicom_headers_keep_a_patient_together(tmp_path, make_dicom):
+    for name, person in zip("abcdef", ["7", "8", "7", "ANON", "ANON", "8"], strict=True):
+        film = make_dicom(np.eye(4, dtype="u1"), PatientID=person)
+        film.save_as(tmp_path / name, enforce_file_format=True)
+    (tmp_path / "one.csv").write_text("image\na\nb\nc\nd\ne\n")
+    (tmp_path / "two.csv").write_text("image\nf\n")
+    train, test = (read_manifest(tmp_path / f"{name}.csv", name) for name in ("one", "two"))
+    assert list(train.cases.patient) == ["one/a", "one/b", "one/a", "one/d", "one/e"]
+    [leak] = checks.leaks(train, test, list("abcde"), ["f"])
+    assert leak == "two, row 2: the DICOM patient ID is also in one, row 3"
+
+
 def test_a_note_may_span_lines(tmp_path):
     (tmp_path / "list.csv").write_text(
         'image,finding,tb\na.png,"old scar\nleft apex",1\nb.png,,0\n'

@@ -9,7 +9,7 @@ from lunglab import metrics
 from lunglab.commands.batch import Job, Outcome, Row, batch_folder, run_batch
 from lunglab.commands.films import Film, listed_films
 from lunglab.commands.review import Review
-from lunglab.commands.worker import Worker, drawn, for_drawing, publish
+from lunglab.commands.worker import Worker, drawn, publish
 from lunglab.images.reading import read_mask
 from lunglab.report.html import PICTURES
 from lunglab.xray.inference.lungs import Lungs
@@ -64,8 +64,7 @@ class Grader(Worker):
             raise ValueError("Its row names no mask.")
         scan = film.read()
         mask, lungs = read_mask(*film.masks, on=scan), self.model.segment(scan, self.extent)
-        regions = {"mask": mask, "lunglab's outline": for_drawing(lungs).mask}
-        picture, files = drawn(job, scan, regions)
+        picture, files = drawn(job, scan, {"mask": mask, "lunglab's outline": lungs.mask})
         row = self.verdict(lungs, mask) | picture
         if other := self.other_extent(lungs):
             row["other_extent"] = self.model.grade(other, mask)

@@ -11,7 +11,7 @@ import numpy as np
 from lunglab.commands.batch import Job, Outcome, Row, batch_folder, joined, run_batch
 from lunglab.commands.films import find_films
 from lunglab.commands.review import Review
-from lunglab.commands.worker import Worker, drawn, for_drawing, publish
+from lunglab.commands.worker import Worker, drawn, publish
 from lunglab.images.grey import window
 from lunglab.images.scan import NO_SPACING, Scan
 from lunglab.images.writing import MASK_SUFFIXES, mask_bytes
@@ -112,8 +112,7 @@ class Segmenter(Worker):
             found = current_tb_model(self.work, threads=1).detect(lungs)
             row |= {"tb_score": found.score, "tb_model": found.model}
             heat = found.heat_at((_HEAT_SIDE, _HEAT_SIDE))
-        smooth = for_drawing(lungs)
-        regions = {"lungs": smooth.mask, "heart": smooth.heart}
+        regions = {"lungs": lungs.mask, "heart": lungs.heart}
         picture, files = drawn(job, scan, regions, lungs.widths, heat)
         # Formats that earlier runs asked for stay beside this run's, which the row names.
         for form in sorted(job.extras & MASK_SUFFIXES.keys(), key=self.form.__eq__):

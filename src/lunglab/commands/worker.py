@@ -13,9 +13,8 @@ from lunglab.images.formats import files_of
 from lunglab.images.scan import Scan
 from lunglab.report.batch import films_page
 from lunglab.report.html import PICTURES
-from lunglab.report.pictures import OUTLINE_UNITS, fitted, outlined
+from lunglab.report.pictures import outlined
 from lunglab.xray.inference.api import current_model
-from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.model import LungModel
 
 MANIFEST = "manifest.csv"
@@ -83,12 +82,6 @@ def drawn(
     for name, ends in (widths or {}).items():
         data["outlines"][f"{name.capitalize()} width"] = _ruler(ends, scan.pixels.shape)
     return {"picture": data}, files
-
-
-def for_drawing(lungs: Lungs) -> Lungs:
-    """The same result at the size that outlines are traced at, where they are smooth and short."""
-    shape = fitted(lungs.picture.shape, OUTLINE_UNITS)
-    return replace(lungs, picture=np.broadcast_to(0, shape))
 
 
 def traced(mask: np.ndarray) -> str:

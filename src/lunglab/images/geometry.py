@@ -27,10 +27,10 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, mask: np.ndarray, margin: float = 0) -> Self:
         """The mask's bounds plus a share of their size, within the picture; all of it if empty."""
-        left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        if not width:
+        top, left, bottom, right = bounds(mask)
+        if not bottom:
             return cls()
-        rows, columns = mask.shape
+        (rows, columns), height, width = mask.shape, bottom - top, right - left
         return cls(
             max(0, round(top - margin * height)) / rows,
             max(0, round(left - margin * width)) / columns,
@@ -61,13 +61,20 @@ class Box(NamedTuple):
     def paste(self, patch: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
         """The inverse of `cut`: the patch in its place, in a picture of `shape`."""
         top, left, bottom, right = self.pixels(shape)
-        patch = cv2.resize(patch, (right - left, bottom - top), interpolation=cv2.INTER_LINEAR)
-        patch = patch[max(-top, 0) : shape[0] - top, max(-left, 0) : shape[1] - left]
-        if patch.shape == tuple(shape):
-            return patch
-        picture = np.full(shape, fill, patch.dtype)
-        picture[max(top, 0) : bottom, max(left, 0) : right] = patch
-        return picture
+        above, before = max(-top, 0), max(-left, 0)  # it may overhang
+        size = above + max(bottom, shape[0]), before + max(right, shape[1])
+        picture = np.full(size, fill, patch.dtype)
+        place = picture[above + top : above + bottom, before + left : before + right]
+        cv2.resize(patch, place.shape[::-1], place)
+        return np.ascontiguousarray(picture[above:, before:][: shape[0], : shape[1]])
+
+
+def bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
+    """A mask's top, left, bottom and right, as the ends of slices; all 0 if it is empty."""
+    if not len(rows := np.flatnonzero(mask.any(1)).tolist()):
+        return 0, 0, 0, 0
+    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(0)).tolist()
+    return rows[0], columns[0], rows[-1] + 1, columns[-1] + 1
 
 
 def resize(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -116,4 +123,6 @@ def content_box(image: np.ndarray) -> Box:
             break
         top, bottom = top + busy_rows[0], top + busy_rows[-1] + 1
         left, right = left + busy_columns[0], left + busy_columns[-1] + 1
+        if inner.shape == (bottom - top, right - left):
+            break
     return Box(top / rows, left / columns, bottom / rows, right / columns)

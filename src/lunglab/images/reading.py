@@ -51,10 +51,10 @@ def read_picture(source: Source) -> Scan:
 
     Its `spacing` is None unless the stated one could be a chest film's.
     """
-    if isinstance(source, PillowImage):
+    if hasattr(source, "getbands"):  # so that Pillow need not be loaded to ask
         from lunglab.images.pillow import grey_of
 
-        return Scan(as_grey(grey_of(cast("Image", source))))
+        source = grey_of(cast("Image", source))
     if not isinstance(source, str | os.PathLike):
         pixels = as_grey(source)
         require_within_limits(pixels.shape)
@@ -99,7 +99,7 @@ def _read_file(path: Path, flat: bool, blend: Blend) -> Scan:
 def _read_mask(source: Source, on: Scan | None, heart: bool) -> Scan:
     in_ct = on is not None and (on.modality == "CT" or on.pixels.ndim == 3)
     dimensions = on.pixels.ndim if on else None
-    if isinstance(source, PillowImage):
+    if hasattr(source, "getbands"):
         from lunglab.images.pillow import values_of
 
         source = values_of(cast("Image", source))

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from lunglab.images.geometry import Box
+from lunglab.images.geometry import Box, bounds
+from lunglab.images.masks import components
 from lunglab.xray.inference.pose import Pose
 from lunglab.xray.inference.prediction import Prediction
 from lunglab.xray.inference.widths import Width, cardiothoracic_widths
@@ -59,7 +59,12 @@ class Lungs:
         """The patient's left lung, which is on the right of an upright film."""
         if self.prediction is None or self.mask is None:
             return None
-        return self.mask & self.prediction.left_side_at(self.picture.shape)
+        side = self.prediction.left_side_at(self.picture.shape)
+        if self.corrected is not None:  # the network knows the sides well only within its lungs
+            parts, _ = components(self.corrected)
+            share = (np.bincount(parts.ravel(), side.ravel()) / np.bincount(parts.ravel()))[parts]
+            side = np.where(abs(share - 0.5) > 0.25, share > 0.5, side)
+        return np.logical_and(side, self.mask, out=side)
 
     @cached_property
     def right(self) -> np.ndarray | None:
@@ -78,7 +83,7 @@ class Lungs:
             return None
         heart = found.heart_at(self.picture.shape)
         is_covered = found.extent == "whole" or found.mask[found.heart].mean() > 0.1
-        return heart if is_covered else heart & ~self.mask
+        return heart if is_covered else np.greater(heart, self.mask, out=heart)
 
     @property
     def ctr(self) -> float | None:
@@ -112,7 +117,7 @@ class Lungs:
         it. The keys are `right` and `left`."""
         if self.right is None or self.left is None:
             return None
-        found = {"right": _bounds(self.right), "left": _bounds(self.left)}
+        found = {"right": bounds(self.right), "left": bounds(self.left)}
         return {side: box for side, box in found.items() if box[2]}
 
     @cached_property
@@ -136,8 +141,8 @@ class Lungs:
     def ratio_of(self, heart: np.ndarray, lungs: np.ndarray) -> float:
         """The cardiothoracic ratio of any two masks on this film, whichever way it lies."""
         pose = self.prediction.pose if self.prediction else Pose()
-        inner, outer = (cv2.boundingRect(pose.upright(m).astype("u1"))[2] for m in (heart, lungs))
-        return inner / outer
+        inner, outer = (bounds(pose.upright(mask)) for mask in (heart, lungs))
+        return (inner[3] - inner[1]) / (outer[3] - outer[1])
 
     @cached_property
     def _widths(self) -> dict[str, Width] | None:
@@ -157,8 +162,3 @@ class Lungs:
         heart = {} if self.heart is None else {"heart": self.heart}
         picture = outlined(self.picture, self.mask, side=384, outlines=heart)
         return Gallery([(picture, caption)], f"Model: {self.model}.")._repr_html_()
-
-
-def _bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return top, left, top + height, left + width

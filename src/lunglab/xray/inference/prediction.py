@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from lunglab.images.geometry import Box, resize
-from lunglab.images.masks import fill_holes, largest
 from lunglab.xray.inference import outputs
 from lunglab.xray.inference.pose import Pose
 
@@ -93,12 +92,18 @@ class Prediction:
     def has_ratio(self) -> bool:
         return all(part.any() for part in (self.heart, *self.lungs))
 
+    @cached_property
+    def tidied(self) -> dict[str, np.ndarray]:
+        """The logits of the `heart` and the `chest`, overruled where their masks depart."""
+        parts = {"heart": (self.heart_logits, self.heart), "chest": (self.logits, self.mask)}
+        return {name: _agreeing(*part) for name, part in parts.items()}
+
     def mask_at(self, shape: tuple[int, ...]) -> np.ndarray:
         """The mask at the picture's size; enlarging logits, not pixels, keeps it smooth."""
-        return self._enlarged(agreeing(self.logits, self.mask), shape)
+        return self._enlarged(self.tidied["chest"], shape)
 
     def heart_at(self, shape: tuple[int, ...]) -> np.ndarray:
-        return self._enlarged(agreeing(self.heart_logits, self.heart), shape)
+        return self._enlarged(self.tidied["heart"], shape)
 
     def left_side_at(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._enlarged(self.sides, shape)
@@ -113,7 +118,9 @@ class Prediction:
         return np.array([*agreement, *self._doubt], np.float32)
 
     def _enlarged(self, logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        levels = self.box.paste(np.clip(logits * 16 + 128, 0, 255).astype(np.uint8), shape)
+        levels = self.box.paste(
+            cv2.addWeighted(logits, 16, logits, 0, 127.5, dtype=cv2.CV_8U), shape
+        )
         return cv2.threshold(levels, 127, 1, cv2.THRESH_BINARY, levels)[1].view(bool)
 
     @cached_property
@@ -129,8 +136,8 @@ class Prediction:
         return self.logits > 2, self.logits > -2
 
     def _agreement(self, mask: np.ndarray, beyond: float) -> list[float]:
-        area, expected = np.count_nonzero(mask) + beyond, float(self.probability.sum())
-        shared = float(self.probability[mask].sum())
+        inside, expected = np.count_nonzero(mask), float(self.probability.sum())
+        area, shared = inside + beyond, inside * cv2.mean(self.probability, mask.view(np.uint8))[0]
         return [
             shared / (area + expected - shared + 1),  # the expected IoU, which the grader corrects
             shared / (area + 1),
@@ -167,14 +174,18 @@ def cut_off(contact: float, area: float) -> float:
     return min(max((contact / (area + 1) ** 0.5 - 0.2) / 0.6, 0), 1)
 
 
-def agreeing(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The logits, overruled where the tidied mask departs from them."""
-    return np.where(mask == (logits > 0), logits, mask * np.float32(4) - 2)
+def _agreeing(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    logits, departs = logits.copy(), mask != (logits > 0)
+    logits[departs] = mask[departs] * 4 - 2
+    return logits
 
 
 def _one_piece(found: np.ndarray) -> np.ndarray:
-    piece = fill_holes(largest(found))
-    return piece if np.count_nonzero(piece) > _SMALLEST_PART * piece.size else np.zeros_like(piece)
+    """The largest region without its holes, unless it is a mere speck."""
+    outlines, _ = cv2.findContours(found.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    piece = np.zeros(found.shape, np.uint8)
+    cv2.drawContours(piece, sorted(outlines, key=cv2.contourArea)[-1:], -1, (1,), cv2.FILLED)
+    return piece.view(bool) & (np.count_nonzero(piece) > _SMALLEST_PART * piece.size)
 
 
 def _doubled(logits: np.ndarray) -> np.ndarray:

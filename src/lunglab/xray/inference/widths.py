@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lunglab.xray.inference.prediction import Prediction, agreeing
+from lunglab.xray.inference.prediction import Prediction
 
 # A level line in an upright prediction: its start, end and height, in fractions of the frame.
 Width = tuple[float, float, float]
@@ -20,11 +20,7 @@ def cardiothoracic_widths(prediction: Prediction) -> dict[str, Width] | None:
     )
     if not visible.has_ratio:
         return None
-    parts = {
-        "heart": (visible.heart_logits, visible.heart),
-        "chest": (visible.logits, visible.mask),
-    }
-    return {name: _width(visible.pose.upright(agreeing(*part))) for name, part in parts.items()}
+    return {name: _width(visible.pose.upright(logits)) for name, logits in visible.tidied.items()}
 
 
 def _width(logits: np.ndarray) -> Width:
