@@ -37,6 +37,7 @@ API = {
         "lunglab.report.pictures:outlined",
     ],
 }
+_INTERNAL = {"add", "fingerprint", "measured", "save", "save_chart"}  # public to lunglab's own code
 _API_OPENING = """# Python API
 
 This page is made from the docstrings, which `help()` also shows. A function is imported from the
@@ -76,7 +77,7 @@ def _members(owner: type) -> Iterator[str]:
     """A list item for each public property and method."""
     for name, member in vars(owner).items():
         is_property = isinstance(member, property | cached_property)
-        if name[0] != "_" and (is_property or inspect.isfunction(member)):
+        if name[0] != "_" and name not in _INTERNAL and (is_property or inspect.isfunction(member)):
             text = f"- `{name if is_property else _call(member)}`: {_markdown(member)}"
             yield re.sub(r"\n(?=.)", "\n  ", text)
 
