@@ -3,7 +3,9 @@
 python scripts/release_check.py [light] [wheel] [git] [conda] [lowest]
 """
 
+import csv
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +14,10 @@ import time
 import urllib.request
 from functools import cache
 from pathlib import Path
+
+from pydicom.data import get_testdata_file
+
+from lunglab.datasets.phantoms import write_sample_scan
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
@@ -41,17 +47,8 @@ def install(way: str, source: Path, environment: Path) -> None:
         require_under(LIGHT_MB, environment, "*")
     elif way == "lowest":
         run(*pip, "install", "uv", cwd=root)
-        run(
-            python,
-            "-m",
-            "uv",
-            "pip",
-            "install",
-            "-q",
-            "--resolution=lowest-direct",
-            source,
-            cwd=root,
-        )
+        uv = [python, "-m", "uv", "--quiet"]
+        run(*uv, "pip", "install", "--resolution=lowest-direct", source, cwd=root)
     else:
         target = f"git+{source.as_uri()}" if way == "git" else wheel(source)
         run(*pip, "install", "--no-compile", target, cwd=root)
@@ -73,15 +70,16 @@ def require_under(limit: int, folder: Path, pattern: str) -> None:
         raise SystemExit(f"That is not under {limit} MB.")
 
 
-def use_tools(scripts: Path, folder: Path, way: str) -> None:
-    draw = (
-        "import cv2, numpy; from lunglab.datasets.drawing import ct_volume;"
-        "hu = ct_volume(numpy.random.default_rng(0), 9)[0][0];"
-        "cv2.imwrite('slice.png', numpy.uint8((hu / 5 + 200).clip(0, 255)))"
-    )
-    run(scripts / "python", "-c", draw, cwd=folder)
-    run(scripts / "lunglab", "segment", "slice.png", "--tb", "--out", f"{way}/films", cwd=folder)
-    run(scripts / "lunglab", "lesion", "slice.png", "--out", f"{way}/ct", cwd=folder)
+def use_tools(lunglab: Path, folder: Path, way: str) -> None:
+    """Each packaged model, and the DICOM codec and writer, on the manual's first examples."""
+    options = "--tb", "--format", "dicom-seg"
+    run(lunglab, "segment", "film.dcm", *options, "--out", f"{way}/films", cwd=folder)
+    run(lunglab, "lesion", "scan.nii.gz", "--out", f"{way}/ct", cwd=folder)
+    for job, column in ("films", "tb_score"), ("ct", "malignancy"):
+        text = (folder / way / job / "results.csv").read_text(encoding="utf-8")
+        row = next(csv.DictReader(text.splitlines()))
+        if row["status"] != "accepted" or not row[column]:
+            raise SystemExit(f"The {way} install gave a wrong result: {row}")
 
 
 def use_studies(lunglab: Path, folder: Path) -> None:
@@ -115,12 +113,14 @@ def check(ways: list[str]) -> None:
         root = Path(temporary)
         source, environment, folder = root / "source", root / "environment", root / "mon étude"
         run("git", "clone", "--quiet", REPOSITORY, source, cwd=root)
-        folder.mkdir()
+        write_sample_scan(folder / "scan.nii.gz")
+        shutil.copy(get_testdata_file("RG1_J2KI.dcm", download=False), folder / "film.dcm")
+        lunglab = environment / SCRIPTS / "lunglab"
         for way in ways:
             install(way, source, environment)
-            use_tools(environment / SCRIPTS, folder, way)
+            use_tools(lunglab, folder, way)
             if way != "light":
-                use_studies(environment / SCRIPTS / "lunglab", folder)
+                use_studies(lunglab, folder)
             print(f"{way}: works", flush=True)
 
 
@@ -129,6 +129,7 @@ if __name__ == "__main__":
     asked = sys.argv[1:] or known
     if unknown := set(asked) - set(known):
         raise SystemExit(f"There is no way {min(unknown)}. There are {', '.join(known)}.")
+    os.environ.pop("PYTHONPATH", None)  # which could hide the copy that was installed
     for group in GROUPS:
         if ways := [way for way in group if way in asked]:
             check(ways)
