@@ -128,7 +128,7 @@ def served(tmp_path):
 
 
 def test_fetch_downloads_checks_and_unpacks(served, tmp_path, monkeypatch, lunglab_cli):
-    monkeypatch.setattr(fetch, "ARCHIVES", {"montgomery": fetch.Archive(*served)})
+    monkeypatch.setitem(fetch.ORIGINS, "montgomery", fetch.Origin("", "", "", *served))
     done = lunglab_cli("fetch", "Montgomery", "iqoth", "--data", tmp_path / "data")
     assert done.status == 0
     assert "Mendeley" in done.out
@@ -139,7 +139,8 @@ def test_fetch_downloads_checks_and_unpacks(served, tmp_path, monkeypatch, lungl
     ("checksum", "size", "message"), [("0" * 64, None, "does not match"), (None, 5, "not 5")]
 )
 def test_fetch_refuses_a_wrong_download(served, tmp_path, monkeypatch, checksum, size, message):
-    monkeypatch.setattr(fetch, "ARCHIVES", {"montgomery": fetch.Archive(served[0], checksum, size)})
+    origin = fetch.Origin("", "", "", served[0], checksum, size)
+    monkeypatch.setitem(fetch.ORIGINS, "montgomery", origin)
     with pytest.raises(ValueError, match=message):
         fetch.fetch(["montgomery"], tmp_path / "data")
     assert not list((tmp_path / "data").rglob("*.png"))

@@ -94,7 +94,7 @@ def test_one_message_lists_every_fault_before_any_training(tmp_path, lunglab_cli
     assert done.status == 2
     for fault in [
         "train, row 4: Cannot read gone.png",
-        "train, row 5: the mask's size is 20 x 20",
+        "train, row 5: The mask's size is 20 x 20",
         "train, row 6: the mask is empty",
         "train, row 6: the patient is blank",
         "train, row 6: the TB label 'maybe'",

@@ -50,6 +50,22 @@ def test_an_export_gives_its_one_ct_series_and_counts_the_rest(
     assert scan.notes == ("Left out: 3 x copy of a slice.",)
 
 
+def test_a_series_stays_whole_whatever_else_its_slices_say(ct, make_slices, make_dicom, save_dicom):
+    series = make_slices(ct.voxels, ct.affine)
+    series[0].PatientID, series[-1].StudyInstanceUID = "", "1.7"
+    capture = {"Modality": "CT", "SOPClassUID": uid.SecondaryCaptureImageStorage}
+    dose_screen = make_dicom(np.eye(8, dtype="u1"), **capture)
+    np.testing.assert_array_equal(read_ct(save_dicom([*series, dose_screen])).pixels, ct.voxels)
+
+
+def test_metres_that_are_called_millimetres_give_no_spacing(ct, tmp_path):
+    image = SimpleITK.GetImageFromArray(ct.voxels)
+    image.SetSpacing((0.0007, 0.0008, 0.0025))
+    SimpleITK.WriteImage(image, tmp_path / "scan.mha")
+    scan = read_ct(tmp_path / "scan.mha")
+    assert (scan.spacing, "another unit" in scan.spacing_note) == (None, True)
+
+
 def test_several_series_are_listed_and_one_can_be_named(ct, make_slices, save_dicom):
     second = make_slices(ct.voxels[:4], ct.affine, SeriesInstanceUID="1.9", SeriesNumber=7)
     folder = save_dicom(make_slices(ct.voxels, ct.affine) + second)
@@ -84,7 +100,9 @@ def test_each_study_and_each_volume_is_a_scan(ct, make_slices, save_dicom, tmp_p
         ({"ImagePositionPatient": [-31, 12, -100]}, "slices are missing"),
         ({"ImagePositionPatient": [-21, 12, -130]}, "shifted 10.0 mm sideways"),
         ({"ImagePositionPatient": None}, "1 of its 9 slices state no position"),
-        ({"RescaleIntercept": None}, "1 of its 9 slices lack the rescale intercept"),
+        ({"RescaleIntercept": None}, "wrong rescale slope or intercept"),
+        ({"RescaleIntercept": 0}, "HU after slice"),
+        ({"RescaleSlope": 5}, "HU after slice"),
     ],
 )
 def test_a_slice_that_disagrees_with_its_series_is_named(
@@ -101,6 +119,7 @@ def test_positions_and_each_slices_own_rescaling_are_believed(ct, make_slices, s
     series = make_slices(ct.voxels, affine, SliceThickness=5, SpacingBetweenSlices=-9)
     series[4].set_pixel_data(2 * ct.voxels[4], "MONOCHROME2", 16)
     series[4].update({"RescaleIntercept": 0, "RescaleSlope": 0.5})
+    series[0].SeriesNumber = None
     for image in series:  # as scanners that write one decimal do
         image.ImagePositionPatient = np.round(image.ImagePositionPatient, 1).tolist()
     scan = read_ct(save_dicom(series))

@@ -46,6 +46,8 @@ def likeness(first, second):
         {"VOILUTSequence": table([4096, 0, 16], np.zeros(4096))},
         {"VOILUTSequence": table([4096, 0, 16], range(9))},
         {"VOILUTSequence": table([256, 9000, 16], range(256))},
+        {"VOILUTSequence": table([256, 0, 16], range(256))},
+        {"ModalityLUTSequence": table([256, 0, 16], range(256))},
         {"VOILUTSequence": [], "ModalityLUTSequence": [pydicom.Dataset()]},
         {"ModalityLUTSequence": table([256, 9000, 16], range(256))},
         {"RescaleSlope": 0, "RescaleIntercept": None},
@@ -74,11 +76,12 @@ def test_a_garbled_tag_counts_as_absent(film, make_dicom, save_dicom, keyword):
 
 
 @pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
-def test_padding_becomes_black(film, make_dicom, save_dicom, photometric):
+@pytest.mark.parametrize("stated", [-1, None])
+def test_padding_becomes_black(film, make_dicom, save_dicom, photometric, stated):
     deep, corner = film.pixels.astype(np.uint16) * 16, np.add(*np.indices(film.pixels.shape)) < 40
     deep = 4095 - deep if photometric == "MONOCHROME1" else deep
     image = make_dicom(np.where(corner, 65535, deep), photometric)
-    image.add_new("PixelPaddingValue", "SS", -1)
+    image.add_new("PixelPaddingValue", "SS", stated)
     pixels = read_picture(save_dicom(image)).pixels
     assert likeness(pixels[~corner], film.pixels[~corner]) > 0.9999
     assert (pixels[corner] == pixels[~corner].min()).all()

@@ -1,15 +1,18 @@
 """Masks as other tools hand them over."""
 
+import io
+
 import cv2
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK
 from matplotlib import pyplot
 from PIL import Image
 from scipy import ndimage, special
 
-from lunglab.images.reading import read_mask, read_picture
+from lunglab.images.reading import read_mask, read_picture, read_scan
 from lunglab.images.writing import mask_bytes
 from lunglab.metrics import iou
 
@@ -41,7 +44,13 @@ ARRAYS = {
     "labels": sides,
     "labels far apart": lambda f: np.array([0, 60, 255])[sides(f)],
     "labels from 1": lambda f: sides(f) + 1,
+    "labels from -1": lambda f: sides(f).astype(int) - 1,
+    "labels that a loader scaled": lambda f: sides(f) / 255,
     "signs": lambda f: 2 * f.lungs - 1,
+    "painted over the film": lambda f: (
+        f.pixels[..., None] // np.uint8(1 + f.lungs[..., None] * [0, 9, 9])
+    ),
+    "no alpha at all": lambda f: rgba(255 * f.lungs[..., None], f.lungs & False),
     "black on white": lambda f: np.uint8(255) * ~f.lungs,
     "probabilities": lambda f: special.expit(logits(f.lungs)),
     "timid probabilities": lambda f: 0.2 + 0.4 * f.lungs,
@@ -64,6 +73,7 @@ FILES = {
     "viridis.png": lambda path, f: pyplot.imsave(path, sides(f)),
     "viridis.jpg": lambda path, f: pyplot.imsave(path, f.lungs),
     "lossy.jpg": lambda path, f: cv2.imwrite(path, np.uint8(255) * f.lungs),
+    "two greys.jpg": lambda path, f: cv2.imwrite(path, np.uint8([0, 100, 255])[sides(f)]),
     "palette.png": lambda path, f: palette(sides(f)).save(path),
     "transparent.gif": lambda path, f: palette(sides(f)).save(path, transparency=0),
     "one bit.tif": lambda path, f: Image.fromarray(f.lungs).save(path),
@@ -71,6 +81,7 @@ FILES = {
     "deep colours.png": lambda path, f: cv2.imwrite(path, np.dstack([f.lungs] * 3).astype("u2")),
     "logits.npy": lambda path, f: np.save(path, logits(f.lungs)[None]),
     "logits.tif": lambda path, f: cv2.imwrite(path, logits(f.lungs).astype(np.float32)),
+    "64 bits.tif": lambda path, f: cv2.imwrite(path, special.expit(logits(f.lungs)).astype(float)),
     "itk.mha": lambda path, f: SimpleITK.WriteImage(SimpleITK.GetImageFromArray(sides(f)), path),
     "layers.nrrd": lambda path, f: SimpleITK.WriteImage(
         SimpleITK.GetImageFromArray(np.uint8([f.right, f.lungs ^ f.right])), path
@@ -109,6 +120,15 @@ def test_the_heart_is_told_from_the_lungs(make_dicom, save_dicom, tmp_path):
     for source in labels, np.uint8([0, 255, 170, 85])[labels], tmp_path / "seg.dcm":
         np.testing.assert_array_equal(read_mask(source, on=scan), np.isin(labels, [1, 2]))
         np.testing.assert_array_equal(read_mask(source, on=scan, heart=True), labels == 3)
+
+
+def test_segments_of_another_kind_are_left_out(ct, make_slices, save_dicom, tmp_path):
+    scan = read_scan(save_dicom(make_slices(ct.voxels, ct.affine)))
+    content, _ = mask_bytes(np.uint8(1) + ct.lesion, scan, "dicom-seg", ["Lung", "Segment_2"])
+    segmentation = pydicom.dcmread(io.BytesIO(content))
+    del segmentation.SegmentSequence[1].SegmentedPropertyTypeCodeSequence
+    segmentation.save_as(tmp_path / "seg.dcm")
+    np.testing.assert_array_equal(read_mask(tmp_path / "seg.dcm", on=scan), ct.lesion)
 
 
 @pytest.mark.parametrize("layout", [[[0, -1], [1, -1]], [[0, 1], [1, -1]], [[1, 1], [0, -1]]])

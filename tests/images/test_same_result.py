@@ -56,6 +56,18 @@ def test_a_film(data, lunglab_cli, tmp_path, name):
     assert (on(film, tmp_path / "o" / row["mask"])[0] != expected.mask).mean() < 0.003
 
 
+def test_an_axial_header_counts_where_the_anatomy_bears_it_out(data, tmp_path):
+    pixels = cv2.imread(data / "cxr/shenzhen/images/CHNCXR_0030_0.jpg", cv2.IMREAD_GRAYSCALE)
+    for step in 1, -1:  # dcm2niix reverses the rows, and others write the same header and do not
+        film = SimpleITK.GetImageFromArray(pixels[None, ::step])
+        film.SetSpacing((0.7, 0.7, 1))
+        film.SetDirection((1, 0, 0, 0, -1, 0, 0, 0, 1))
+        SimpleITK.WriteImage(film, tmp_path / "film.nii")
+        lungs = lunglab.segment(tmp_path / "film.nii")
+        assert lungs.status == "accepted"
+        assert (lungs.left[::step] != lunglab.segment(pixels).left).mean() < 0.003
+
+
 def test_a_film_whose_header_and_anatomy_disagree_goes_to_review(data, make_dicom, save_dicom):
     pixels = cv2.imread(data / "cxr/shenzhen/images/CHNCXR_0030_0.jpg", cv2.IMREAD_GRAYSCALE)
     wrong = save_dicom(make_dicom(pixels, PatientOrientation=["R", "F"]))

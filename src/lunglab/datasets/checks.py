@@ -10,6 +10,8 @@ from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis, has_tb
 from lunglab.datasets.tables import number
 from lunglab.images.ct import require_ct
+from lunglab.images.placing import place
+from lunglab.images.scan import Scan
 from lunglab.progress import progress
 from lunglab.store import key_of
 
@@ -103,10 +105,8 @@ def _inspect_case(
         problems += _mark_faults(dataset, case.id, scan.pixels.shape)
     for column in _MASKS.get(content, []):
         mask, name = attempt(dataset.mask, index, column), _MASK_NAMES[column]
-        if mask is not None and scan and mask.shape != scan.pixels.shape:
-            problems.append(
-                f"the {name}'s size is {_size(mask)}, and the image's {_size(scan.pixels)}"
-            )
+        if mask is not None and scan:
+            attempt(place, Scan(mask), scan)
         if mask is not None and content not in _CT and not mask.any():
             problems.append(f"the {name} is empty")
     return list(dict.fromkeys(problems)), scan and scan.pixels
@@ -121,7 +121,3 @@ def _mark_faults(dataset: Dataset, case: str, shape: tuple[int, ...]) -> Iterato
             yield f"its finding at {x:g},{y:g} is outside the picture"
         elif not diameter > 0:
             yield f"its finding at {x:g},{y:g} has no diameter_mm"
-
-
-def _size(array: np.ndarray) -> str:
-    return " x ".join(map(str, array.shape[::-1]))

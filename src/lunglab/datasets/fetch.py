@@ -3,32 +3,12 @@
 import difflib
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
 
 import pooch
 
 from lunglab import __version__
-from lunglab.datasets.sources import ORIGINS
+from lunglab.datasets.sources import ORIGINS, Origin
 from lunglab.files import replacing
-
-
-class Archive(NamedTuple):
-    url: str
-    checksum: str | None  # None where none is published; the size is checked instead
-    size: int | None = None
-
-
-_NLM = "https://openi.nlm.nih.gov/imgs/collections"
-ARCHIVES = {
-    "shenzhen": Archive(f"{_NLM}/ChinaSet_AllFiles.zip", None, 3_770_205_534),
-    "montgomery": Archive(
-        f"{_NLM}/NLM-MontgomeryCXRSet.zip",
-        "sha256:54601e952315d8f67383e9202a6e145997ade429f54f7e0af44b4e158714f424",
-    ),
-    "jsrt": Archive(
-        "https://zenodo.org/records/7056076/files/masks.zip", "md5:3e9bb1c4bc1f5b2672ac4bfeabab16f4"
-    ),
-}
 
 
 def fetch(names: list[str], data: Path) -> list[str]:
@@ -39,14 +19,14 @@ def fetch(names: list[str], data: Path) -> list[str]:
         raise ValueError(f"No set is named {name}. Did you mean {nearest}?")
     lines = []
     for name in names:
-        if name in ARCHIVES:
-            _unpack(_download(ARCHIVES[name], data / name), data / name)
-        done = f"unpacked in {data / name}." if name in ARCHIVES else "not downloaded."
-        lines.append(f"{name}: {done} {ORIGINS[name].how}".strip())
+        if (origin := ORIGINS[name]).url:
+            _unpack(_download(origin, data / name), data / name)
+        done = f"unpacked in {data / name}." if origin.url else "not downloaded."
+        lines.append(f"{name}: {done} {origin.how}".strip())
     return lines
 
 
-def _download(archive: Archive, folder: Path) -> Path:
+def _download(archive: Origin, folder: Path) -> Path:
     name = archive.url.rpartition("/")[2]
     pooch.get_logger().setLevel("WARNING")
     # Zenodo is reported to refuse the User-Agent that `requests` sends by default.

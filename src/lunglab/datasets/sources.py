@@ -9,6 +9,9 @@ class Origin(NamedTuple):
     credit: str
     terms: str
     how: str  # to get it, or the part that `lunglab fetch` cannot
+    url: str = ""  # of its zip file
+    checksum: str | None = None  # None where none is published; the size is checked instead
+    size: int | None = None
 
 
 _LISTED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -27,8 +27,8 @@ class Series:
 
     @property
     def is_volume(self) -> bool:
-        """Unlike a dose report or a key image, which may call itself CT too."""
-        return self.slices > 1 and self.first.is_placed
+        """Unlike a dose report or a pair of scouts, which may call themselves CT too."""
+        return self.slices > 2 and self.first.is_placed
 
     def __str__(self) -> str:
         """For a user to choose by. It leaves out free text, which may hold names."""
@@ -43,6 +43,7 @@ class Series:
 def find_series(files: list[Path], skipped: Counter[str]) -> list[Series]:
     """The series of images. The other files are counted in `skipped`, by their kind."""
     found: dict[tuple, Series] = {}
+    studies: dict[object, tuple[str, str]] = {}
     for file in files:
         try:
             pictures = frames(header := read_header(file))
@@ -56,8 +57,12 @@ def find_series(files: list[Path], skipped: Counter[str]) -> list[Series]:
             skipped["localizer"] += 1
         else:
             study = text(header, "PatientID"), text(header, "StudyInstanceUID") or str(file.parent)
-            key = study, text(header, "SeriesInstanceUID"), text(header, "SeriesNumber"), kind
-            series = found.setdefault(key, Series(*key, middle))
+            uid, number = text(header, "SeriesInstanceUID"), text(header, "SeriesNumber")
+            # An anonymiser may have given each slice a study of its own.
+            study = studies.setdefault((file.parent, uid) if uid else file, study)
+            series = found.setdefault(
+                (study, uid or number, kind), Series(study, uid, number, kind, middle)
+            )
             series.slices += len(pictures)
             series.files.append(file)
             series.headers += [header] if len(files) <= _MOST_KEPT else []

@@ -20,7 +20,7 @@ _SUBJECTS = {
 
 
 def read_dicom_mask(path: Path, subject: str) -> Scan:
-    """The segments that are named as the subject: "lungs", "heart" or "lesions". Else all."""
+    """The segments that are named as the subject: "lungs", "heart" or "lesions". Else the rest."""
     header = read_header(path)
     if modality(header) == "RTSTRUCT":
         raise ValueError("it is an RTSTRUCT, which holds contours. Export it as DICOM SEG or NIfTI")
@@ -49,7 +49,8 @@ def _wanted(header: Dataset, subject: str) -> list[float]:
         kind: [n for n, name in names.items() if re.search(words, name, re.IGNORECASE)]
         for kind, words in _SUBJECTS.items()
     }
-    return named[subject] or [n for n in names if n not in named["heart"]] or list(names)
+    unnamed = [n for n in names if not any(n in numbers for numbers in named.values())]
+    return named[subject] or unnamed or list(names) * (subject != "heart")
 
 
 def _assembled(pictures: list[Frame], planes: list[np.ndarray]) -> Scan:

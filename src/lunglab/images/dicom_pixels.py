@@ -73,32 +73,27 @@ def hounsfield(stored: np.ndarray, frame: Frame) -> np.ndarray:
 
 
 def displayed(stored: np.ndarray, frame: Frame) -> np.ndarray:
-    """A film through its look-up tables or window, unless those would hide the chest."""
-    header = frame.header
-    stored = _without_padding(stored, header)
-    middle = Box(0.25, 0.25, 0.75, 0.75).crop(stored)
-    step = max(1, min(middle.shape) // 32)
-    sample = _rescaled(middle[::step, ::step], frame)
-    harmless = _lost(_windowed(sample, frame)) < _lost(sample) + 0.05
-
-    def transform(levels: np.ndarray) -> np.ndarray:
-        values = _rescaled(levels, frame)
-        values = _windowed(values, frame) if harmless else values
-        # Inverted once, and after the window, which is stated in stored polarity.
-        return values.max() - values if _is_negative(header) else values
-
-    if stored.itemsize > 2:
-        return transform(stored)
+    """A film through its look-up tables and its window, unless those would hide the chest."""
+    is_negative = text(frame.header, "PhotometricInterpretation").upper() == "MONOCHROME1"
+    stored = _without_padding(stored, frame.header, is_negative)
     # Transforming each possible value once is far quicker than transforming each pixel.
-    levels = np.arange(int(stored.min()), int(stored.max()) + 1)
-    table = transform(levels)
-    if stored.dtype.kind == "u" and np.array_equal(table, levels):
+    by_table, low = stored.itemsize <= 2, stored.min()
+    levels = np.arange(int(low), int(stored.max()) + 1) if by_table else stored
+    middle = _sample(Box(0.25, 0.25, 0.75, 0.75).crop(stored))
+    most_lost, rescaled = _lost(middle) + 0.05, _rescaled(levels, frame)
+    for shown in _windowed(rescaled, frame), rescaled, levels.astype(np.float32):
+        if _lost(shown[middle.astype(int) - low] if by_table else _sample(shown)) < most_lost:
+            break
+    # Inverted once, and after the window, which is stated in stored polarity.
+    shown = shown.max() - shown if is_negative else shown
+    if stored.dtype.kind == "u" and np.array_equal(shown, levels):
         return stored
-    return table[np.subtract(stored, levels[0], dtype=np.int32)]
+    return shown[np.subtract(stored, low, dtype=np.int32)] if by_table else shown
 
 
-def _is_negative(header: Dataset) -> bool:
-    return text(header, "PhotometricInterpretation").upper() == "MONOCHROME1"
+def _sample(picture: np.ndarray) -> np.ndarray:
+    step = max(1, min(picture.shape) // 128)
+    return picture[::step, ::step]
 
 
 def _padding(header: Dataset, stored: np.ndarray) -> tuple[float, float] | None:
@@ -111,19 +106,22 @@ def _padding(header: Dataset, stored: np.ndarray) -> tuple[float, float] | None:
     return int(ends.min()), int(ends.max())
 
 
-def _without_padding(stored: np.ndarray, header: Dataset) -> np.ndarray:
-    """Padding that lies apart from the film's own values becomes black."""
-    if not (padding := _padding(header, stored)):
+def _without_padding(stored: np.ndarray, header: Dataset, is_negative: bool) -> np.ndarray:
+    """Padding that lies apart from the film's own values becomes black.
+
+    Without its tag it must be the highest value, and far above the rest.
+    """
+    stated, sample = _padding(header, stored), _sample(stored)
+    first, last = stated or (sample.max(),) * 2
+    film = sample[(sample < first) | (sample > last)]
+    if film.size in (0, sample.size) or not np.ptp(film):
         return stored
-    padded = (stored >= padding[0]) & (stored <= padding[1])
-    if padded.all() or not padded.any():
+    low, high = float(film.min()), float(film.max())
+    margin = (high - low) * (0.05 if stated else 2)
+    if last >= low - margin and first <= high + margin:
         return stored
-    film = stored[~padded]
-    low, high = film.min(), film.max()
-    margin = (float(high) - float(low)) / 20
-    if padding[1] >= low - margin and padding[0] <= high + margin:
-        return stored
-    return np.where(padded, high if _is_negative(header) else low, stored)
+    black = film.max() if is_negative else film.min()
+    return np.where((stored >= first) & (stored <= last), black, stored)
 
 
 def _rescaled(stored: np.ndarray, frame: Frame) -> np.ndarray:
@@ -155,8 +153,7 @@ def _looked_up(values: np.ndarray, header: Dataset, sequence: str) -> np.ndarray
             if isinstance(data, bytes):
                 data = np.frombuffer(data, "<u2" if len(data) >= 2 * entries else "u1")
             table = np.array(data, np.float32, ndmin=1)
-            covers = values.max() > descriptor[1] and values.min() < descriptor[1] + entries - 1
-            if len(table) >= entries and np.ptp(table) and covers:
+            if len(table) >= entries:
                 return table[np.clip(np.rint(values - descriptor[1]), 0, entries - 1).astype(int)]
     return None
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from pydicom.uid import SecondaryCaptureImageStorage
 
-from lunglab.images.dicom_headers import Frame, modality, number, numbers, texts
+from lunglab.images.dicom_headers import Frame, modality, number, text, texts
 from lunglab.images.dicom_pixels import hounsfield, stored_pixels
 from lunglab.images.grey import luminance
 from lunglab.images.grid import Grid, require_within_limits
@@ -24,8 +25,8 @@ def is_localizer(frame: Frame) -> bool:
 
 def stack(frames: list[Frame]) -> Scan:
     """The frames as a volume by rising position; a single one as a picture."""
-    slices = _in_main_plane([frame for frame in frames if not is_localizer(frame)] or frames)
-    left_out = {"localizer or other picture in another plane": len(frames) - len(slices)}
+    slices = _in_main_plane(list(filter(_is_slice, frames)) or frames)
+    left_out = {"localizer or other picture that is no slice": len(frames) - len(slices)}
     if len(slices) > 1:
         _require_alike(slices)
     first = slices[0]
@@ -40,6 +41,7 @@ def stack(frames: list[Frame]) -> Scan:
     step = _even_step(kept, first.normal) if len(kept) > 1 else None
 
     voxels = _values(slices, is_new.cumsum() - 1, heights[is_new])
+    _require_one_scale(kept, voxels)
     notes = tuple(f"Left out: {n} x {what}." for what, n in left_out.items() if n)
     kind = "LOCALIZER" if is_localizer(first) else modality(first.header)
     details: dict = {"modality": kind, "notes": notes, "frames": tuple(kept)}
@@ -49,6 +51,12 @@ def stack(frames: list[Frame]) -> Scan:
     scan = Scan.on_grid(voxels, grid, **details)
     field = number(first.group("CTReconstruction"), "ReconstructionDiameter")
     return unless_shrunk(scan if first.is_placed else replace(scan, axes=""), field)
+
+
+def _is_slice(frame: Frame) -> bool:
+    """Some scanners file their localizer, or a screenshot of the dose, within the series."""
+    is_capture = text(frame.header, "SOPClassUID") == SecondaryCaptureImageStorage
+    return not is_localizer(frame) and (frame.is_placed or not is_capture)
 
 
 def _in_main_plane(frames: list[Frame]) -> list[Frame]:
@@ -75,14 +83,18 @@ def _require_alike(frames: list[Frame]) -> None:
                 f"{odd.sum()} of its {len(frames)} slices differ from the rest in {name}: "
                 f"{values[odd.argmax()]} against {usual}"
             )
-    intercepts = [
-        numbers(frame.group("PixelValueTransformation"), "RescaleIntercept", 1) for frame in frames
-    ]
-    if (lacking := intercepts.count(None)) and set(intercepts) - {None, (0,)}:
-        raise ValueError(
-            f"{lacking} of its {len(frames)} slices lack the rescale intercept that the rest "
-            "state, so their HU are unknown"
-        )
+
+
+def _require_one_scale(frames: list[Frame], voxels: np.ndarray) -> None:
+    """Each slice may state its own rescaling, but must then be about as bright as the next."""
+    groups = (frame.group("PixelValueTransformation") for frame in frames)
+    if len({(number(g, "RescaleIntercept"), number(g, "RescaleSlope")) for g in groups}) > 1:
+        jumps = abs(np.diff(np.median(voxels[:, ::4, ::4], (1, 2))))
+        if jumps.max() > 500:
+            raise ValueError(
+                f"its values jump by {jumps.max():.0f} HU after slice {jumps.argmax()}, so some "
+                "slices have a wrong rescale slope or intercept, or none"
+            )
 
 
 def _even_step(frames: list[Frame], normal: np.ndarray) -> np.ndarray:

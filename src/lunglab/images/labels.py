@@ -6,6 +6,8 @@ from math import dist
 import cv2
 import numpy as np
 
+from lunglab.images.masks import fill_holes
+
 _MOST_LABELS = 32
 _OVERSHOOT = 0.25  # how far resizing can take a probability past 0 or 1
 
@@ -16,18 +18,25 @@ def from_values(values: np.ndarray) -> np.ndarray:
         return values
     low, high = float(values.min()), float(values.max())
     edge = _rim(values)
+    is_whole = values.dtype.kind != "f" or bool((values == np.rint(values)).all())
+    if is_whole and low == -1 == edge.max():
+        return values + 1  # some tools count the background from -1
     if low < -_OVERSHOOT * max(high, 0) or np.median(edge) < -_OVERSHOOT:
         return values < 0 if edge.min() > 0 else values > 0  # a signed distance, or logits
+    if not is_whole and high <= 1 + _OVERSHOOT:
+        levels = values * 255  # loaders divide any 8-bit picture by this, even one of labels
+        were_labels = high * 255 <= _MOST_LABELS and np.allclose(levels, np.rint(levels), atol=1e-3)
+        return np.rint(levels) if were_labels else values >= 0.5
     if high > _MOST_LABELS and low < edge.min() > 0.9 * high and values.ndim == 2:
-        values, low, high = values.max() - values, 0, high - low  # drawn on white
-    if values.dtype.kind == "f" and (values != np.rint(values)).any():
-        return values >= 0.5 if high <= 1 + _OVERSHOOT else values > high / 2
-    if 0 < low < high:
+        values, high = values.max() - values, high - low  # drawn on white
+    elif is_whole and 0 < low < high:
         values, high = values - values.min(), high - low  # some tools count the background from 1
-    if high <= _MOST_LABELS:
+    if is_whole and (high <= _MOST_LABELS or _is_flat(values, (values > 0) & (values < high))):
         return values
-    between = (values > 0) & (values < high)
-    return values if not between.any() or _is_flat(values, between) else values > high / 2
+    # Resizing or JPEG has blurred the labels: each pixel takes the nearest of the common greys.
+    greys, counts = np.unique(values[values > high / 8], return_counts=True)
+    levels = np.r_[0, greys[(counts > counts.sum() / 10) & (greys < 0.8 * high)], high]
+    return np.digitize(values, (levels[1:] + levels[:-1]) / 2, right=True)
 
 
 def from_channels(channels: np.ndarray) -> np.ndarray:
@@ -48,7 +57,10 @@ def from_channels(channels: np.ndarray) -> np.ndarray:
         if background.max() > np.log(0.5):
             return np.where(values.argmax(-1) == background.argmax(), 0, 1 + values.argmax(-1))
         return np.where(values.max(-1) > 0, 1 + values.argmax(-1), 0)
-    distance = abs(values - background).max(-1)
+    distance, tinted = abs(values - background).max(-1), np.ptp(values[..., :3], -1) > 24
+    is_painted = tinted.any() and len(np.unique(values[~tinted, 0])) > 128
+    if is_painted and values.shape[2:] in [(3,), (4,)]:
+        return fill_holes(tinted)  # painted or outlined on the film
     colours, labels = np.unique(values @ np.pi ** np.arange(len(varying)), return_inverse=True)
     if len(colours) <= _MOST_LABELS and _is_flat(labels, distance > 0):
         return np.where(distance > 0, labels + 1, 0)

@@ -24,9 +24,11 @@ def read_plain(path: Path) -> Scan:
     if shape := _stated_shape(content):
         require_within_limits(shape)
     else:
-        from lunglab.images.pillow import opened
+        from lunglab.images.pillow import grey_of, opened
 
-        opened(path).close()
+        with opened(path) as image:
+            if image.mode == "F":
+                return Scan(grey_of(image))
     if (pixels := decode_grey(content)) is None:
         raise ValueError("it is damaged or cut short")
     return Scan(pixels)

@@ -1,5 +1,6 @@
 """Pillow's images, and the files whose headers, colours or transparency it reads for us."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def opened(path: Path) -> Image.Image:
     try:
         return _one_picture(Image.open(path, formats=_FORMATS))
     except Image.UnidentifiedImageError:
+        if (content := path.read_bytes()).startswith((b"II*\0", b"MM\0*")):
+            return _wide_tiff(content)
         formats = "PNG, JPEG, TIFF, DICOM, NIfTI, MetaImage or NRRD"
         raise ValueError(f"it is not a {formats} image") from None
     except Image.DecompressionBombError:
@@ -53,8 +56,22 @@ def values_of(image: Image.Image) -> np.ndarray:
     if image.mode == "P" and (colours == colours[0, 0]).all():
         return np.array(image)  # labels that were given no palette
     alpha = colours[..., 3]
-    colours[alpha <= alpha.max() // 2] = 0  # what is mostly transparent becomes one colour
+    colours[alpha < alpha.max() / 2] = 0  # what is mostly transparent becomes one colour
     return colours
+
+
+def _wide_tiff(content: bytes) -> Image.Image:
+    """scikit-image saves 64-bit values as they are, which Pillow cannot open."""
+    from imagecodecs import tiff_decode
+    from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, ImageFileDirectory_v2
+
+    tags, file = ImageFileDirectory_v2(content[:8]), io.BytesIO(content)
+    file.seek(tags.next)
+    tags.load(file)
+    require_within_limits((tags.get(IMAGELENGTH, 0), tags.get(IMAGEWIDTH, 0)))
+    values = tiff_decode(content)
+    require_within_limits((*values.shape, 1 + bool(tags.next)), flat=True)
+    return Image.fromarray(values.astype(np.float32))
 
 
 def _is_deep(image: Image.Image) -> bool:

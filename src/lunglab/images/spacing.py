@@ -11,6 +11,7 @@ Spacing = tuple[float, ...] | None
 _AGES, _SHORTEST_FILM = (0, 1, 5, 12), (70, 120, 160, 220)
 _LONGEST_FILM = 700  # the largest detectors have 490 mm
 _NARROWEST_BODY, _SCANNER_SIDE = 250, 512  # in millimetres, and in pixels
+_FINEST, _COARSEST = 0.01, 20  # millimetres a pixel
 _DEFAULTS = (1, 25.4 / 72, 25.4 / 96)  # the last two are the dots per inch of screens
 
 
@@ -60,6 +61,9 @@ def unless_shrunk(scan: Scan, field_of_view: float = 0) -> Scan:
     """
     if not scan.spacing:
         return scan
+    if not _FINEST < min(scan.spacing) < _COARSEST:
+        note = f"the stated spacing of {min(scan.spacing):g} mm must be in another unit"
+        return replace(scan, spacing=None, spacing_note=note)
     upright, spacing = scan.orientation.apply(scan.pixels), scan.orientation.permute(scan.spacing)
     plane = upright[len(upright) // 2] if upright.ndim == 3 else upright
     width = max(np.multiply(plane.shape, spacing[-2:]))
