@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from lunglab.commands.evaluate import evaluate_files
 from lunglab.commands.grade import grade_files
 from lunglab.commands.segment import segment_files
 from lunglab.datasets.manifest import read_manifest
@@ -46,11 +47,34 @@ def test_a_corrected_mask_is_measured_anew(review, true_mask, read_csv, tmp_path
     mask[100:250, 50:130] = mask[100:220, -110:-50] = 1
     (fixed := tmp_path / "fixed/ward").mkdir(parents=True)
     np.save(fixed / "mask_a.npy", mask)
-    review(corrected=fixed.parent), review()
+    review(corrected=fixed.parent), review(labels=True, crops=True), review()
     row = read_csv(tmp_path / "out/results.csv")[1]
     expected = {"right_pixels": 12000, "left_pixels": 7200, "left_upper_pixels": 2400}
     expected |= {"right_box_top": 100, "right_box_left": 50, "left_box_bottom": 220}
     assert {name: int(row[name]) for name in expected} == expected
+    saved = {c: cv2.imread(tmp_path / "out" / row[c], 0) for c in ("mask", "labels", "crop")}
+    np.testing.assert_array_equal(saved["mask"] > 0, mask)
+    np.testing.assert_array_equal(np.isin(saved["labels"], [1, 2]), mask)
+    assert len(saved["crop"]) == pytest.approx(150 * 1.1, abs=1)
+
+
+def test_no_images_keeps_a_correction_whatever_its_folder(review, films, true_mask, tmp_path):
+    (films / "ward").rename(films / "crops")
+    (fixed := tmp_path / "fixed/crops").mkdir(parents=True)
+    cv2.imwrite(fixed / "a.png", true_mask)
+    review(corrected=fixed.parent, crops=True)
+    assert review(images=False)["crops/a.png"] == "accept"
+    assert not (tmp_path / "out/crops").exists()
+
+
+def test_a_manifest_has_one_extent_and_is_no_reference_for_its_model(review, read_csv, tmp_path):
+    review("file,decision\na.png,accept\n")
+    review("file,mask,decision\na.png,masks/a_whole.png,accept\n", extent="whole")
+    [line] = read_csv(manifest := tmp_path / "out/manifest.csv")
+    assert (line["mask"], line["extent"]) == ("masks/a_whole.png", "whole")
+    for extent, message in ("visible", "Give --extent whole"), ("whole", "its own reference"):
+        with pytest.raises(ValueError, match=message):
+            evaluate_files(manifest, tmp_path / "scores", extent=extent)
 
 
 def test_a_mask_edited_in_place_counts_as_corrected(review, true_mask, read_csv, tmp_path):

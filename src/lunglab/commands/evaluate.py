@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import dist
 from pathlib import Path
 
 import numpy as np
@@ -47,16 +48,16 @@ def evaluate_files(
         by: Columns of the manifest to give the scores by, besides the usual ones such as `sex`.
         extent, model, images, scheduler: As for `segment_files`.
     """
-    everything = listed_films(manifest, need_masks=True)
-    films = [film for film in everything if film.masks]
+    everything = listed_films(manifest, extent)
+    masks = masks or (_PREDICTION if _PREDICTION in everything[0].cells else None)
+    tool = "/".join(Path(masks).parts[-2:]) or "." if masks else ""
+    worker = Scorer(model, extent, tool)
+    films, notes = _referenced(everything, tool or worker.model.name)
     if blank := [film for film in films if film.cells.get("patient") == ""]:
         raise ValueError(f"{manifest.name} names no patient for {blank[0].label}.")
     groups = groupings([film.cells for film in films], list(map(column_name, by)))
-    masks = masks or (_PREDICTION if _PREDICTION in films[0].cells else None)
     if masks:
         films = _with_predictions(films, masks, manifest)
-    tool = "/".join(Path(masks).parts[-2:]) or "." if masks else ""
-    worker = Scorer(model, extent, tool)
     recipe, jobs, extras = worker.model.name, worker.jobs(films), {PICTURES} if images else set()
     with batch_folder(out, "evaluate", images) as folder:
         folder.require_free("summary.csv", "summary.tex")
@@ -67,8 +68,6 @@ def evaluate_files(
         for index, (row, patient) in enumerate(zip(rows, _patients(films), strict=True)):
             row["patient"] = patient
             row["groups"] = {name: values[index] for name, values in groups.items()}
-        unmasked = len(everything) - len(films)
-        notes = [f"Films left out because they have no reference: {unmasked}."] * bool(unmasked)
         notes += extent_hint(rows, extent, "iou")
         summary = summarise(rows)
         hearts = [name for name in _HEART_COLUMNS if any(name in row for row in rows)]
@@ -80,6 +79,19 @@ def evaluate_files(
         folder.write("report.html", page)
     print(headline(summary), *notes, sep="\n")
     return rows
+
+
+def _referenced(films: list[Film], scored: str) -> tuple[list[Film], list[str]]:
+    """The films that have a fair reference, and sentences on the others."""
+    masked = [film for film in films if film.masks]
+    kept = [film for film in masked if film.cells.get("drawn_by") != scored]
+    if not kept:
+        raise ValueError(f"Every mask was drawn by {scored}, which cannot be its own reference.")
+    left_out = {
+        "they have no reference": len(films) - len(masked),
+        "the model drew their reference, which leaves its harder films": len(masked) - len(kept),
+    }
+    return kept, [f"Films left out because {why}: {n}." for why, n in left_out.items() if n]
 
 
 def _patients(films: list[Film]) -> list[str]:
@@ -161,6 +173,6 @@ def _heart_scores(lungs: Lungs, heart: np.ndarray, reference: np.ndarray) -> Row
         raise ValueError("Its reference_heart is empty.")
     scores = {"heart_iou": 0.0 if lungs.heart is None else metrics.iou(lungs.heart, heart)}
     if lungs.ctr is not None:
-        true = lungs.ratio_of(heart, reference)
+        true = dist(*lungs.width_of(heart)) / dist(*lungs.width_of(reference))
         scores |= {"ctr": lungs.ctr, "reference_ctr": true, "ctr_error": abs(lungs.ctr - true)}
     return {name: round(score, 4) for name, score in scores.items()}

@@ -12,6 +12,8 @@ from lunglab.datasets.tables import TABLE_SUFFIXES, MissingColumn, number
 from lunglab.images.reading import read_picture
 from lunglab.images.scan import Scan
 
+OTHER_EXTENT = {"visible": "whole", "whole": "visible"}
+
 
 @dataclass(frozen=True)
 class Film:
@@ -69,12 +71,15 @@ def find_films(inputs: list[Path], without: Path | None = None) -> tuple[list[Fi
     return list(once.values()), notes
 
 
-def listed_films(manifest: Path, need_masks: bool = False) -> list[Film]:
-    """A film for each row of a manifest."""
+def listed_films(manifest: Path, extent: str = "") -> list[Film]:
+    """A film for each row of a manifest. With an `extent`, it must list masks of that extent."""
     manifest = manifest.absolute()
     cases = manifest_cases(manifest)
-    if need_masks and not any(case["masks"] for case in cases):
+    if extent and not any(case["masks"] for case in cases):
         raise ValueError(f"{manifest.name} names no masks. It needs a `mask` column.")
+    stated = {case["cells"].get("extent") for case in cases}
+    if extent and (other := OTHER_EXTENT.get(extent)) in stated:
+        raise ValueError(f"{manifest.name} lists masks of the {other} lung. Give --extent {other}.")
     paths = [_normal(path) for case in cases for path in (case["image"], *case["masks"])]
     home = _normal(manifest.parent)
     outside = [path for path in paths if not path.is_relative_to(home)]

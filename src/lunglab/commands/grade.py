@@ -7,7 +7,7 @@ import numpy as np
 
 from lunglab import metrics
 from lunglab.commands.batch import Job, Outcome, Row, batch_folder, run_batch
-from lunglab.commands.films import Film, listed_films
+from lunglab.commands.films import OTHER_EXTENT, Film, listed_films
 from lunglab.commands.review import Review
 from lunglab.commands.worker import Worker, drawn, publish
 from lunglab.images.reading import read_mask
@@ -16,7 +16,6 @@ from lunglab.xray.inference.lungs import Lungs
 from lunglab.xray.inference.verdict import GOOD_IOU, LOW_GRADE
 
 _COLUMNS = ["file", "status", "reason", "predicted_iou", "mask", "extent", "model"]
-_OTHER_EXTENT = {"visible": "whole", "whole": "visible"}
 _CLEAR_GAIN = 0.02
 
 
@@ -32,7 +31,7 @@ def grade_files(
     scheduler: str | None = None,
 ) -> list[Row]:
     """Write the predicted IoU of each mask in a manifest. The options are `segment_files`'s."""
-    films, review = listed_films(manifest, need_masks=True), Review(decisions, corrected)
+    films, review = listed_films(manifest, extent), Review(decisions, corrected)
     worker = Grader(model, extent)
     recipe, jobs, extras = worker.model.name, worker.jobs(films), {PICTURES} if images else set()
     with batch_folder(out, "grade", images) as folder:
@@ -46,7 +45,7 @@ def grade_files(
 def extent_hint(rows: list[Row], extent: str, score: str) -> list[str]:
     """A sentence, if the user's masks look poor only because they follow the other convention."""
     gain = metrics.mean([row["other_extent"] - row[score] for row in rows if "other_extent" in row])
-    other = _OTHER_EXTENT[extent]
+    other = OTHER_EXTENT[extent]
     hint = (
         f"Your masks seem to outline the {other} lung. With --extent {other} and another --out, "
         f"the scores would be about {gain:.2f} higher."
@@ -72,7 +71,7 @@ class Grader(Worker):
 
     def other_extent(self, lungs: Lungs) -> Lungs | None:
         """The same pass of the network, read for the extent that was not asked for."""
-        extent = _OTHER_EXTENT[self.extent]
+        extent = OTHER_EXTENT[self.extent]
         if not lungs.prediction or extent not in self.model.extents:
             return None
         return replace(lungs, prediction=replace(lungs.prediction, extent=extent))

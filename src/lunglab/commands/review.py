@@ -94,15 +94,17 @@ class _Desk:
                 self._mark(row)
 
     def save(self) -> list[str]:
-        accepted = [row for row in self.rows.values() if row.get("decision") == "accept"]
-        for row in accepted:
-            if row["id"] in self.films:
-                self._locate(row)
         if not self.records:
             return []
         self.folder.require_free(MANIFEST)
         self.folder.write_all(self.copies)
-        accepted = [row for row in accepted if "image" in self.records.get(row["id"], {})]
+        rows = [row for row in self.rows.values() if "version" in row]
+        for row in rows:
+            if "corrected" in row:
+                self._follow_correction(row)
+            if row["decision"] == "accept" and row["id"] in self.films:
+                self._locate(row)
+        accepted = self._to_train_on(rows)
         self._name_patients([row["id"] for row in accepted])
         for name, record in self.records.items():
             if record != self.saved.get(name):
@@ -111,7 +113,17 @@ class _Desk:
         columns = dict.fromkeys(["id", "patient", "image", "mask", *chain.from_iterable(lines)])
         write_table(lines, list(columns), self.folder, MANIFEST)
         corrected = sum(line["drawn_by"] == "reviewer" for line in lines)
-        return [f"{MANIFEST} lists {len(lines)} accepted masks, {corrected} of them corrected."]
+        listed = f"{len(lines)} accepted masks of the {self.worker.extent} lung"
+        return [f"{MANIFEST} lists {listed}, {corrected} of them corrected."]
+
+    def _to_train_on(self, rows: list[Row]) -> list[Row]:
+        """One accepted mask a film, all of one extent. Where there are several, this run's."""
+        chosen: dict[str, Row] = {}
+        for row in rows:
+            image = self.records.get(row["id"], {}).get("image")
+            if image and (row["decision"], row["extent"]) == ("accept", self.worker.extent):
+                chosen[image] = row if row["id"] in self.films else chosen.get(image, row)
+        return list(chosen.values())
 
     def _correct(self, row: Row, path: Path, source: str) -> None:
         """Keep a copy of a corrected mask, on its film's pixels, unless it was taken before."""
@@ -128,10 +140,21 @@ class _Desk:
             content = png_bytes(mask)
             copy = f"{_CORRECTED}/{row['id']}_{digest(content)[:6]}.png"
             self.copies[copy] = content
-            cells = self.worker.measured(scan, mask) | {"corrected_outline": traced(mask)}
-            record |= {source: stamp, "corrected": copy, "row": cells}
+            record |= {source: stamp, "corrected": copy}
             self._mark(row)
         row[source] = True
+
+    def _follow_correction(self, row: Row) -> None:
+        """The row's sizes and files become those of its corrected mask."""
+        record, copy = self.records[row["id"]], row["corrected"]
+        wanted = [copy, row["model"], row.get("labels"), row.get("crop")]
+        if record.get("made_for") != wanted and row["id"] in self.films:
+            scan, mask = self.films[row["id"]].read(), read_mask(self.folder.path / copy)
+            [cells], files = self.worker.corrected(row, scan, mask)
+            self.folder.write_all(files)
+            record |= {"made_for": wanted, "row": cells | {"corrected_outline": traced(mask)}}
+        # `--no-images` may have taken the crop away since.
+        row |= {name: cell for name, cell in record["row"].items() if name != "crop" or name in row}
 
     def _record(self, row: Row, place: str) -> dict:
         if row["id"] not in self.films or row["status"] == "error":
@@ -148,8 +171,7 @@ class _Desk:
         record, mask = self.records.get(row["id"], {}), row["mask_digest"]
         copy = record.get("corrected") if record.get("content") == row["content"] else None
         if copy and (copy in self.copies or (self.folder.path / copy).is_file()):
-            mask = copy
-            row |= record["row"] | {"corrected": copy}
+            mask = row["corrected"] = copy
         if row["content"] and (row.get("mask") or "corrected" in row) and row["status"] != "error":
             # It starts with a letter, or a spreadsheet might take it for a number.
             row["version"] = "v" + digest(repr([row["id"], row["content"], mask]).encode())[:12]

@@ -1,7 +1,7 @@
 """`lunglab segment`: the lungs and the heart on many films, with their sizes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -92,10 +92,12 @@ def segment_files(
 class Segmenter(Worker):
     form: str = "png"
 
-    def measured(self, scan: Scan, mask: np.ndarray) -> Row:
+    def corrected(self, row: Row, scan: Scan, mask: np.ndarray) -> Outcome:
         lungs = replace(self.model.segment(scan, self.extent), corrected=mask)
-        ctr = None if lungs.heart is None else round(lungs.ratio_of(lungs.heart, mask), 3)
-        return dict.fromkeys(_SIZES) | (_sizes(lungs, scan) if lungs.boxes else {}) | {"ctr": ctr}
+        extras = {extra for extra, columns in _EXTRA_COLUMNS.items() if columns[0] in row}
+        cells, files = _files(row["corrected"].removesuffix(".png"), extras, lungs, scan, self.form)
+        sizes = dict.fromkeys(_SIZES) | (_sizes(lungs, scan) if lungs.boxes else {})
+        return Outcome([sizes | cells | {"mask": row["corrected"]}], files)
 
     def __call__(self, job: Job) -> Outcome:
         scan = job.details.read()
@@ -116,23 +118,26 @@ class Segmenter(Worker):
         picture, files = drawn(job, scan, regions, lungs.widths, heat)
         # Formats that earlier runs asked for stay beside this run's, which the row names.
         for form in sorted(job.extras & MASK_SUFFIXES.keys(), key=self.form.__eq__):
-            for column, (folder, content, suffix) in _files(job, lungs, scan, form).items():
-                row[column] = name = f"{folder}/{job.name}{suffix}"
-                files[name] = content
+            cells, written = _files(job.name, job.extras, lungs, scan, form)
+            row, files = row | cells, files | written
         return Outcome([row | _sizes(lungs, scan) | picture], files)
 
 
-def _files(job: Job, lungs: Lungs, scan: Scan, form: str) -> dict[str, tuple[str, bytes, str]]:
-    """The subfolder, content and suffix of each of a film's files, by its column."""
-    assert lungs.mask is not None and lungs.right is not None
-    mask = lungs.mask.view(np.uint8) + lungs.right if form == "dicom-seg" else lungs.mask
-    files = {"mask": ("masks", *mask_bytes(mask, scan, form, ("Left lung", "Right lung")))}
-    if "labels" in job.extras and lungs.labels is not None:
+def _files(
+    name: str, extras: Set[str], lungs: Lungs, scan: Scan, form: str
+) -> tuple[Row, dict[str, bytes]]:
+    """A film's files: their names by column, and their contents by name."""
+    made = {}
+    if lungs.corrected is None and lungs.mask is not None and lungs.right is not None:
+        mask = lungs.mask.view(np.uint8) + lungs.right if form == "dicom-seg" else lungs.mask
+        made["mask"] = ("masks", *mask_bytes(mask, scan, form, ("Left lung", "Right lung")))
+    if "labels" in extras and lungs.labels is not None:
         names = ("Right lung", "Left lung", "Heart")[: 3 if lungs.heart is not None else 2]
-        files["labels"] = ("labels", *mask_bytes(lungs.labels, scan, form, names))
-    if CROPS in job.extras and lungs.crop is not None:
-        files["crop"] = (CROPS, _png(lungs.crop), ".png")
-    return files
+        made["labels"] = ("labels", *mask_bytes(lungs.labels, scan, form, names))
+    if CROPS in extras and lungs.crop is not None:
+        made["crop"] = (CROPS, _png(lungs.crop), ".png")
+    cells = {column: f"{folder}/{name}{end}" for column, (folder, _, end) in made.items()}
+    return cells, {cells[column]: content for column, (_, content, _) in made.items()}
 
 
 def _sizes(lungs: Lungs, scan: Scan) -> Row:

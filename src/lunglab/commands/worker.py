@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lunglab.commands.batch import Job, Results, Row, write_table
+from lunglab.commands.batch import Job, Outcome, Results, Row, write_table
 from lunglab.commands.films import Film
 from lunglab.files import OutputFolder, digest
 from lunglab.images.formats import files_of
@@ -58,9 +58,9 @@ class Worker:
         """Beside the film: the files that a job is about, others that it reads, and their names."""
         return (), (), {}
 
-    def measured(self, scan: Scan, mask: np.ndarray) -> Row:
-        """The cells of a film's row that change when a reviewer corrects its mask."""
-        return {}
+    def corrected(self, row: Row, scan: Scan, mask: np.ndarray) -> Outcome:
+        """The cells and files that take the place of a row's, once its mask has been corrected."""
+        return Outcome([{}])
 
 
 def drawn(

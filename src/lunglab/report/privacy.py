@@ -12,7 +12,7 @@ def is_picture(name: str) -> bool:
     Masks keep their films' folders, which may have any name.
     """
     folders = PurePosixPath(name).parts[:-1]
-    is_mask = folders[:1] in [("masks",), ("labels",)]
+    is_mask = folders[:1] in [("masks",), ("labels",), ("corrected-masks",)]
     return not is_mask and not {PICTURES, "crops"}.isdisjoint(folders)
 
 

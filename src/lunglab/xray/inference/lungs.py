@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import dist
 from typing import Literal
 
 import numpy as np
 
 from lunglab.images.geometry import Box, bounds
 from lunglab.images.masks import components
-from lunglab.xray.inference.pose import Pose
 from lunglab.xray.inference.prediction import Prediction
-from lunglab.xray.inference.widths import Width, cardiothoracic_widths
 
 Status = Literal["accepted", "review", "refused"]
 Point = tuple[float, float]
@@ -83,23 +82,22 @@ class Lungs:
             return None
         heart = found.heart_at(self.picture.shape)
         is_covered = found.extent == "whole" or found.mask[found.heart].mean() > 0.1
-        return heart if is_covered else np.greater(heart, self.mask, out=heart)
+        heart = heart if is_covered else np.greater(heart, self.mask, out=heart)
+        return heart if heart.any() else None
 
     @property
     def ctr(self) -> float | None:
         """The cardiothoracic ratio: the heart's width over that of both lungs together."""
-        if not self._widths:
-            return None
-        heart, chest = (end - start for start, end, _ in self._widths.values())
-        return heart / chest
+        return dist(*self.widths["heart"]) / dist(*self.widths["chest"]) if self.widths else None
 
-    @property
+    @cached_property
     def widths(self) -> dict[str, tuple[Point, Point]] | None:
         """The ratio's two lines, `heart` and `chest`: each the (x, y) of its ends, in pixels."""
-        return self._widths and {
-            name: (self._pixel(start, level), self._pixel(end, level))
-            for name, (start, end, level) in self._widths.items()
-        }
+        if self.heart is None or self.mask is None or not self.prediction:
+            return None
+        parts = {"heart": self.heart, "chest": self.mask}
+        found = self.prediction.has_ratio
+        return {name: self.width_of(part) for name, part in parts.items()} if found else None
 
     @cached_property
     def labels(self) -> np.ndarray | None:
@@ -138,21 +136,13 @@ class Lungs:
         """The film's pixels in the box around both lungs, with a margin of 5% on each side."""
         return None if self.mask is None else Box.around(self.mask, 0.05).crop(self.picture)
 
-    def ratio_of(self, heart: np.ndarray, lungs: np.ndarray) -> float:
-        """The cardiothoracic ratio of any two masks on this film, whichever way it lies."""
-        pose = self.prediction.pose if self.prediction else Pose()
-        inner, outer = (bounds(pose.upright(mask)) for mask in (heart, lungs))
-        return (inner[3] - inner[1]) / (outer[3] - outer[1])
-
-    @cached_property
-    def _widths(self) -> dict[str, Width] | None:
-        return cardiothoracic_widths(self.prediction) if self.prediction else None
-
-    def _pixel(self, x: float, y: float) -> Point:
-        assert self.prediction is not None
-        x, y = self.prediction.pose.point_as_it_lies(x, y)
-        top, left, bottom, right = self.prediction.box.pixels(self.picture.shape)
-        return left + x * (right - left), top + y * (bottom - top)
+    def width_of(self, mask: np.ndarray) -> tuple[Point, Point]:
+        """The ends of a line across the patient that spans any mask on this film."""
+        step = -1 if self.prediction and self.prediction.pose.turns % 2 else 1
+        mask = mask if step == 1 else mask.T
+        first, last = np.flatnonzero(mask.any(0))[[0, -1]].tolist()
+        level = float(np.mean([np.flatnonzero(mask[:, end]).mean() for end in (first, last)])) + 0.5
+        return (first, level)[::step], (last + 1, level)[::step]
 
     def _repr_html_(self) -> str:
         from lunglab.report.pictures import Gallery, outlined

@@ -66,6 +66,11 @@ class LungModel:
         if reason := _unfit(film) or (self.synthetic and _is_real(picture) and REAL_FILM):
             return Lungs("refused", reason, 0, picture, model=self.name)
         prediction, grade = self._predict(picture, extent, header)
+        # A header that calls the film axial counts only if the anatomy bears it out, as it does
+        # after dcm2niix, which stores the rows from the bottom up.
+        looks_mirrored = not header and prediction.mirrored > 0.5
+        if looks_mirrored and (axial := Pose.undone_by(film.orientation.apply)).mirrored:
+            header, (prediction, grade) = axial, self._predict(picture, extent, axial)
         if reason := verdict.refusal(prediction):
             return Lungs("refused", reason, 0, picture, model=self.name)
 

@@ -31,13 +31,6 @@ class Pose:
         """The inverse of `upright`."""
         return np.rot90(array[..., ::-1] if self.mirrored else array, self.turns, (-2, -1))
 
-    def point_as_it_lies(self, x: float, y: float) -> tuple[float, float]:
-        """`as_it_lies` for a point given in fractions of the width and the height."""
-        x = 1 - x if self.mirrored else x
-        for _ in range(self.turns):
-            x, y = y, 1 - x
-        return x, y
-
     def corrected(self, turns: int, inverted: bool) -> Self:
         """The true pose, if the picture that this one set upright is still turned or inverted."""
         turns = self.turns + (-turns if self.mirrored else turns)

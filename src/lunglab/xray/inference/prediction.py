@@ -92,18 +92,12 @@ class Prediction:
     def has_ratio(self) -> bool:
         return all(part.any() for part in (self.heart, *self.lungs))
 
-    @cached_property
-    def tidied(self) -> dict[str, np.ndarray]:
-        """The logits of the `heart` and the `chest`, overruled where their masks depart."""
-        parts = {"heart": (self.heart_logits, self.heart), "chest": (self.logits, self.mask)}
-        return {name: _agreeing(*part) for name, part in parts.items()}
-
     def mask_at(self, shape: tuple[int, ...]) -> np.ndarray:
         """The mask at the picture's size; enlarging logits, not pixels, keeps it smooth."""
-        return self._enlarged(self.tidied["chest"], shape)
+        return self._enlarged(_agreeing(self.logits, self.mask), shape)
 
     def heart_at(self, shape: tuple[int, ...]) -> np.ndarray:
-        return self._enlarged(self.tidied["heart"], shape)
+        return self._enlarged(_agreeing(self.heart_logits, self.heart), shape)
 
     def left_side_at(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._enlarged(self.sides, shape)
@@ -175,6 +169,7 @@ def cut_off(contact: float, area: float) -> float:
 
 
 def _agreeing(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The logits, overruled where the tidied mask departs from them."""
     logits, departs = logits.copy(), mask != (logits > 0)
     logits[departs] = mask[departs] * 4 - 2
     return logits
