@@ -22,12 +22,24 @@ def test_a_network_survives_the_way_back_from_onnx():
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
+def scored(*overlaps):
+    names = list(map(str, range(len(overlaps))))
+    return pd.DataFrame({"id": names, "patient": names, "iou": overlaps})
+
+
 def test_a_gain_is_paired_by_film():
-    before = pd.DataFrame(
-        {"id": list("abcd"), "patient": list("abcd"), "iou": [0.2, 0.4, 0.6, 0.8]}
-    )
-    after = before.assign(iou=before.iou + 0.01)[::-1]
-    assert adapt.paired_gain(before, after) == pytest.approx((0.01, 0.01, 0.01))
+    before = scored(0.2, 0.4, 0.6, 0.8)
+    is_better, why = adapt.judge(before, before.assign(iou=before.iou + 0.01)[::-1])
+    assert is_better and "+0.010, with an interval from +0.010 to +0.010" in why
+
+
+@pytest.mark.parametrize(
+    "corrected, on_accepted, is_better", [(3, 0.96, True), (3, 0.85, False), (2, 0.96, False)]
+)
+def test_the_models_own_masks_show_no_gain_and_no_loss(corrected, on_accepted, is_better):
+    before = scored(*[0.8] * corrected, *[1] * 9)
+    after = scored(*[0.9] * corrected, *[on_accepted] * 9)
+    assert adapt.judge(before, after)[0] == is_better
 
 
 def test_too_few_patients_are_refused_before_any_training(data):

@@ -12,10 +12,11 @@ from torch.nn import functional
 from lunglab import training
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.splits import hold_out
-from lunglab.metrics import Interval, bootstrap
+from lunglab.metrics import bootstrap
 from lunglab.runtime import Session
 from lunglab.schedule import Schedule
 from lunglab.xray.inference import outputs
+from lunglab.xray.inference.verdict import GOOD_IOU
 from lunglab.xray.training import compact, evaluation
 from lunglab.xray.training.evaluation import Model
 from lunglab.xray.training.examples import Examples, stacked
@@ -26,6 +27,8 @@ from lunglab.xray.training.training_set import TrainingSet
 
 EPOCH = 200  # examples, however many films there are, so that tuning takes a known time
 FEWEST_PATIENTS = 10
+_FEWEST_JUDGED = 3
+_SAME = 0.999  # the IoU of a mask with itself, on another processor
 
 
 def starting_scores(dataset: Dataset, model: Model) -> pd.DataFrame:
@@ -134,8 +137,31 @@ def refit_grader(
     return grader, pd.concat(scores, ignore_index=True)
 
 
-def paired_gain(before: pd.DataFrame, after: pd.DataFrame) -> Interval:
-    """The mean gain in `iou` on the same films, with its interval over patients."""
+def judge(before: pd.DataFrame, after: pd.DataFrame) -> tuple[bool, str]:
+    """Whether the tuned model is better, from both models' `iou` on the same films, and why.
+
+    A mask that the untuned model drew, and a reviewer accepted, gives it a perfect score. Such
+    films cannot show a gain, so they only check that the tuned model still draws them well.
+    """
     both = before.merge(after, on=["id", "patient"], suffixes=("_before", "_after"))
-    gains = (both.iou_after - both.iou_before).to_numpy()
-    return bootstrap(lambda rows: gains[rows].mean(), both.patient)
+    own, drawn = both[both.iou_before > _SAME], both[both.iou_before <= _SAME]
+    if (count := drawn.patient.nunique()) < _FEWEST_JUDGED:
+        return False, (
+            f"Only {count} of the held-out patients have a mask that the model did not draw "
+            f"itself, and it takes {_FEWEST_JUDGED} to judge a gain. Correct more masks."
+        )
+    gains = (drawn.iou_after - drawn.iou_before).to_numpy()
+    gain = bootstrap(lambda rows: gains[rows].mean(), drawn.patient)
+    why = (
+        f"On {len(drawn)} films with your masks, tuning takes the mean IoU from "
+        f"{drawn.iou_before.mean():.3f} to {drawn.iou_after.mean():.3f}: a change of "
+        f"{gain.value:+.3f}, with an interval from {gain.low:+.3f} to {gain.high:+.3f}."
+    )
+    if own.empty:
+        return gain.low > 0, why
+    kept = own.iou_after.mean()
+    why += (
+        f" On the {len(own)} model-labelled masks that you accepted, the tuned model's mean IoU "
+        f"is {kept:.3f}, where it must be at least {GOOD_IOU}."
+    )
+    return bool(gain.low > 0 and kept >= GOOD_IOU), why
