@@ -20,6 +20,7 @@ _OTHER_NAMES = {
     "mask_left": "left_mask",
     "mask_right": "right_mask",
     "heart_mask": "heart",
+    **{f"coord_{axis}": f"coord{axis}" for axis in "xyz"},
 }
 _TITLE_ROWS = 50  # how far down the header is looked for
 Rows = list[tuple[int, list[str]]]
@@ -57,7 +58,8 @@ def read_table(path: Path, *keys: str) -> list[tuple[int, dict[str, str]]]:
 def number(cell: str, column: str) -> float:
     """A cell's number, with a decimal point or comma; NaN for a blank."""
     with suppress(ValueError):
-        if not math.isinf(value := float(cell.replace(",", ".") or "nan")):
+        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") or "nan")
+        if not math.isinf(value):
             return value
     raise ValueError(f"the {column} {cell!r} is not a number")
 

@@ -61,6 +61,8 @@ class Box(NamedTuple):
     def paste(self, patch: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
         """The inverse of `cut`: the patch in its place, in a picture of `shape`."""
         top, left, bottom, right = self.pixels(shape)
+        if (top, left, bottom, right) == (0, 0, *shape):
+            return cv2.resize(patch, shape[::-1])
         above, before = max(-top, 0), max(-left, 0)  # it may overhang
         size = above + max(bottom, shape[0]), before + max(right, shape[1])
         picture = np.full(size, fill, patch.dtype)

@@ -136,7 +136,7 @@ def outlined(
     # A window around a lesion is mostly lung, whose percentiles would burn the lesion out.
     grey = to_bytes(stretch(small)) if shrunk and picture.dtype != np.uint8 else eight_bit(small)
     masks = {"reference": reference, "mask": mask, **(outlines or {})}
-    grid = fitted(picture.shape, min(2 * side, OUTLINE_UNITS))
+    grid = fitted(picture.shape, min(2 * side, 512))
     traced = {plain(name): _trace(one, grid) for name, one in masks.items() if one is not None}
     return Picture(grey, picture.shape, side, traced, None, origin, label, place, aspect)
 
@@ -155,7 +155,8 @@ def jpeg(tile: np.ndarray | Picture) -> bytes:
     pixels = np.asarray(tile)
     quality = 75 if max(pixels.shape) > 128 else 90  # small pictures are looked at enlarged
     pixels = pixels[..., 2::-1] if pixels.ndim == 3 else pixels
-    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
+    optimise = int(max(pixels.shape) < 512)  # it saves a twentieth, and takes twice the time
+    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, optimise)
     return cv2.imencode(".jpg", pixels, options)[1].tobytes()
 
 
@@ -216,8 +217,8 @@ def fitted(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
 
 
 def _trace(mask: np.ndarray, grid: tuple[int, ...]) -> list[np.ndarray]:
-    step = max(1, min(np.floor_divide(mask.shape, grid)) // 2)
-    inside = (mask[step // 2 :: step, step // 2 :: step] > 0).astype(np.uint8) * 255
+    step = max(1, min(np.floor_divide(mask.shape, grid)))
+    inside = mask[step // 2 :: step, step // 2 :: step].astype(bool).view(np.uint8) * np.uint8(255)
     region = cv2.resize(inside, grid[::-1]) > 127
     contours, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     # A network that has not learned gives thousands of specks.
