@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from argparse import Namespace
+from functools import partial
 from math import isfinite
 from pathlib import Path
 
@@ -18,30 +19,15 @@ def add_commands(commands: Commands) -> None:
     lesion._negative_number_matcher = re.compile(r"-\.?\d")
     add = lesion.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="volumes, slices or folders of them")
-    points: dict = {"type": _point, "action": "append", "default": []}
-    add(
-        "--at",
-        metavar="X,Y[,SLICE]",
-        help="outline here, in place of finding: the file's own indices from 0; may be repeated",
-        **points,
-    )
-    add("--at-mm", metavar="X,Y,Z", help="the same in DICOM's patient coordinates (LPS)", **points)
-    add(
-        "--points",
-        type=Path,
-        metavar="CSV",
-        help="a table of points: file,x,y,slice, or LUNA16's seriesuid,coordX,coordY,coordZ",
-    )
+    point = partial(add, type=_point, action="append", default=[])
+    point("--at", metavar="X,Y[,SLICE]", help="outline at these indices, from 0; may be repeated")
+    point("--at-mm", metavar="X,Y,Z", help="the same in DICOM's patient coordinates (LPS)")
+    columns = "file,x,y,slice, or LUNA16's seriesuid,coordX,coordY,coordZ"
+    add("--points", type=Path, metavar="CSV", help=f"a table of points: {columns}")
     add("--series", metavar="NUMBER_OR_UID", help="the DICOM series, where a study has several")
-    add(
-        "--model", type=Path, metavar="WORK", help="a study's models, in place of the packaged ones"
-    )
-    add(
-        "--format",
-        dest="form",
-        choices=["png", "nifti", "dicom-seg"],
-        help="of the masks; dicom-seg needs DICOM, and copies its patient and study identity",
-    )
+    add("--model", type=Path, metavar="WORK", help="a study's models, not the packaged ones")
+    forms = "of the masks; dicom-seg needs DICOM, and copies its patient and study identity"
+    add("--format", dest="form", choices=["png", "nifti", "dicom-seg"], help=forms)
     add_out(lesion)
     add_no_images(lesion)
     add_scheduler(lesion)
@@ -54,12 +40,9 @@ def _lesion(args: Namespace) -> int:
     from lunglab.ct.inference.outline import OPINION
 
     points = [*map(Point, args.at), *(Point(values, mm=True) for values in args.at_mm)]
-    options = {
-        name: vars(args)[name] for name in ("series", "model", "form", "images", "scheduler")
-    }
-    results, notes = lesion_files(
-        args.inputs, args.out, points=points, table=args.points, **options
-    )
+    names = "inputs", "out", "series", "model", "form", "images", "scheduler"
+    options = {name: getattr(args, name) for name in names}
+    results, notes = lesion_files(points=points, table=args.points, **options)
 
     rows = results.asked
     errors = [row for row in rows if row["status"] == "error"]
@@ -79,7 +62,5 @@ def _point(text: str) -> tuple[float, ...]:
     except ValueError:
         values = ()
     if len(values) not in (2, 3) or not all(map(isfinite, values)):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not two or three numbers with commas between"
-        )
+        raise argparse.ArgumentTypeError(f"{text!r} is not two or three numbers with commas")
     return values

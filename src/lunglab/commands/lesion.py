@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,16 +63,8 @@ def lesion_files(
 
     with batch_folder(out, "lesion", images) as folder:
         extras, recipe = {PICTURES} if images else set(), (models.name, form)
-        results = run_batch(
-            jobs,
-            worker,
-            recipe,
-            folder,
-            extras=extras,
-            unit="scans",
-            workers=4,
-            scheduler=scheduler,
-        )
+        run = partial(run_batch, extras=extras, unit="scans", workers=4, scheduler=scheduler)
+        results = run(jobs, worker, recipe, folder)
         write_report(results.rows, notes, folder)
     return results, notes
 
@@ -126,9 +119,7 @@ class _Worker:
         if not request.points:
             return scan, [*models.find(scan, threads=self.threads)]
         if len(request.points) > _MOST_LABELS:
-            raise ValueError(
-                f"A scan's mask holds {_MOST_LABELS} lesions at most: give fewer points."
-            )
+            raise ValueError(f"A mask holds {_MOST_LABELS} lesions at most: give fewer points.")
         return scan, [_at(point, scan, models) for point in request.points]
 
 

@@ -92,12 +92,7 @@ def _read(source: Source, spacing: Sequence[float] | None) -> Scan:
     elif not isinstance(source, Scan) and _is_picture(source, spacing):
         source = read_picture(source)
     scan = source if isinstance(source, Scan) else Scan(np.asarray(source))
-    if spacing is None:
-        return scan
-    try:
-        return replace(scan, spacing=tuple(spacing))
-    except TypeError:
-        raise ValueError("The spacing must be a sequence of numbers.") from None
+    return scan if spacing is None else replace(scan, spacing=tuple(np.ravel(spacing).tolist()))
 
 
 def _is_picture(source: np.ndarray | PillowImage, spacing: Any) -> bool:

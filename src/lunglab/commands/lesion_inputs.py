@@ -121,10 +121,8 @@ def _endings(path: Path) -> list[str]:
 
 
 def _point(row: dict[str, str]) -> Point:
-    mm = "coordx" in row
-    columns = (
-        ["coordx", "coordy", "coordz"] if mm else ["x", "y", "slice"][: 2 + bool(row.get("slice"))]
-    )
+    mm, indices = "coordx" in row, ["x", "y", "slice"] if row.get("slice") else ["x", "y"]
+    columns = ["coordx", "coordy", "coordz"] if mm else indices
     values = tuple(number(row.get(column, ""), column) for column in columns)
     if not all(map(isfinite, values)):
         raise ValueError("a point needs x, y and in a volume slice; or coordX, coordY and coordZ")

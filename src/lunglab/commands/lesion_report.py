@@ -1,5 +1,6 @@
 """What `lunglab lesion` writes for people: its rows, its sentences and its page."""
 
+from collections import Counter
 from itertools import groupby
 
 import numpy as np
@@ -18,6 +19,7 @@ from lunglab.report.spreadsheet import csv_text, path_cell
 _LENGTHS = ("diameter", "long_axis", "short_axis", "mean_diameter")
 _SIZES = (*(f"{name}_mm" for name in _LENGTHS), "volume_mm3")
 _OTHER_SIZES = ("area_mm2", *(f"{name}_pixels" for name in (*_LENGTHS, "area", "volume")))
+_SCORES = ("score", "malignancy")
 _PLACE = ("x", "y", "slice", "x_mm", "y_mm", "z_mm")
 _EMBEDDED = 5_000_000  # bytes of pictures in report.html; further scans keep their own pages
 
@@ -27,13 +29,12 @@ def lesion_row(outline: Outline, number: int, scan: Scan) -> Row:
     unit, axes = "mm" if scan.spacing else "pixels", scan.pixels.ndim
     lengths = outline.diameter, *outline.axes, sum(outline.axes) / 2
     extent = f"{'area' if axes == 2 else 'volume'}_{unit}{axes if scan.spacing else ''}"
+    unscaled = "" if scan.spacing else f"no spacing: {scan.spacing_note}"
     place = *scan.file_index(outline.point), *(scan.position(outline.point) or ())
     row = {
         "lesion": number,
         "status": outline.status,
-        "reason": joined(
-            outline.reason, "" if scan.spacing else f"no spacing: {scan.spacing_note}"
-        ),
+        "reason": joined(outline.reason, unscaled),
         "score": outline.score,
         "malignancy": outline.malignancy,
         **{f"{name}_{unit}": length for name, length in zip(_LENGTHS, lengths, strict=True)},
@@ -43,12 +44,8 @@ def lesion_row(outline: Outline, number: int, scan: Scan) -> Row:
         "side": outline.side,
         **dict(zip(_PLACE, place, strict=False)),
     }
-    return {
-        name: round(value, 3 if name in ("score", "malignancy") else 2)
-        if isinstance(value, float)
-        else value
-        for name, value in row.items()
-    }
+    floats = {name: value for name, value in row.items() if isinstance(value, float)}
+    return row | {name: round(x, 3 if name in _SCORES else 2) for name, x in floats.items()}
 
 
 def sentence(row: Row) -> str:
@@ -67,12 +64,9 @@ def tally(rows: list[Row]) -> str:
     """How many lesions there are in how many scans, and how many need a look."""
     lesions, scans = list(filter(_sizes, rows)), len({row["file"] for row in rows})
     found = f"{_counted(len(lesions), 'lesion')} in" if lesions else "No lesion was found in"
-    counts = {
-        "for review": sum(row["status"] == "review" for row in rows),
-        "refused": sum(row["status"] == "refused" for row in rows),
-        "with an error": sum(row["status"] == "error" for row in rows),
-    }
-    rest = "".join(f"; {count} {what}" for what, count in counts.items() if count)
+    counts = Counter(row["status"] for row in rows)
+    doubts = {"review": "for review", "refused": "refused", "error": "with an error"}
+    rest = "".join(f"; {counts[name]} {words}" for name, words in doubts.items() if counts[name])
     return f"{found} {_counted(scans, 'scan')}{rest}."
 
 
@@ -101,7 +95,7 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
     """`results.csv` (a row per lesion or failure), `scans.csv` (one per scan), and the page."""
     listed = [row for row in rows if _sizes(row) or row.get("reason")]
     others = [name for name in _OTHER_SIZES if any(name in row for row in rows)]
-    first = ["file", "lesion", "status", "reason", "score", "malignancy", *_SIZES, *others]
+    first = ["file", "lesion", "status", "reason", *_SCORES, *_SIZES, *others]
     write_table(listed, [*first, "mean_hu", "texture", "side", *_PLACE, "mask", "model"], folder)
 
     scans = {name: list(own) for name, own in groupby(rows, lambda row: row["id"])}
@@ -113,9 +107,8 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
     if lesions := sorted(filter(_sizes, rows), key=lambda row: -(row.get("score") or 0)):
         caption = f"Best first. The score is how sure the model is of a lesion. {OPINION}"
         links = parts.files([("CSV", "results.csv")])
-        body.append(
-            parts.table(list(_cells({})), [[*_cells(r).values()] for r in lesions], caption, links)
-        )
+        table = [[*_cells(row).values()] for row in lesions]
+        body.append(parts.table(list(_cells({})), table, caption, links))
     shown = [[file, str(count), note] for file, count, note, *_ in cells]
     links = parts.files([("CSV", "scans.csv")])
     body.append(parts.table(["Scan", "Lesions", "Note"], shown, "The scans.", links))
@@ -127,13 +120,8 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
 def _scan(rows: list[Row]) -> list:
     count = len({row.get("lesion") for row in rows if _sizes(row)})
     notes = [*(sentence(row) for row in rows if not _sizes(row)), *rows[0].get("notes", ())]
-    return [
-        rows[0]["file"],
-        count,
-        " ".join(notes),
-        rows[0].get("mask", ""),
-        rows[0].get("model", ""),
-    ]
+    file, mask, model = (rows[0].get(name, "") for name in ("file", "mask", "model"))
+    return [file, count, " ".join(notes), mask, model]
 
 
 def _pictures(scans: dict[str, list[Row]], folder: OutputFolder) -> list[str]:

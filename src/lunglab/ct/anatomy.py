@@ -7,9 +7,14 @@ import numpy as np
 
 from lunglab.images.masks import components, fill_holes, grow, inner, largest
 
-AIR, _EMPTY, LUNG_LIMIT = -1000, -950, -450  # HU
+FLOOR, AIR, _EMPTY, LUNG_LIMIT = -1024, -1000, -950, -450  # HU
 _LARGE_MM2 = 2500
 _FIELD_MM, _CROP_PIXEL_MM = 350, 0.75  # the usual field of view, and the usual pixel
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """HU as float32. Outside the scanned circle, NaN and the scanner's padding become air."""
+    return np.fmax(values, FLOOR, dtype=np.float32)
 
 
 def is_hounsfield(pixels: np.ndarray) -> bool:
@@ -43,7 +48,7 @@ def may_be_radiograph(picture: np.ndarray) -> bool:
 
 def is_phantom(plane: np.ndarray) -> bool:
     """Whether a slice has the even tissue of a drawing. A real body has fat, muscle and bone."""
-    smooth = cv2.blur(np.nan_to_num(as_hounsfield(plane).astype(np.float32), nan=AIR), (5, 5))
+    smooth = cv2.blur(finite(as_hounsfield(plane)), (5, 5))
     tissue = smooth[inner(smooth > LUNG_LIMIT, 3)]
     return bool(len(tissue) > 100 and np.ptp(np.quantile(tissue, [0.25, 0.75])) < 12)
 
@@ -70,13 +75,18 @@ def lung_mask(plane: np.ndarray, pixel_mm: float) -> np.ndarray:
         return max(1, round(mm / pixel_mm))
 
     dark = plane < LUNG_LIMIT
-    hull = np.zeros(plane.shape, np.uint8)
-    tissue = largest(grow(~dark, -pixels(2)))
-    if tissue.any():
-        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(tissue.view(np.uint8))), (1,))
+    body = hull(largest(grow(~dark, -pixels(2))))
     dense = cv2.blur(plane.astype(np.float32), (3, 3)) > _EMPTY
-    air = grow(dark & grow(hull, -pixels(6)) & (fill_holes(~dark) | dense), -pixels(2))
+    air = grow(dark & grow(body, -pixels(6)) & (fill_holes(~dark) | dense), -pixels(2))
     return grow(grow(air, pixels(2) + pixels(5)), -pixels(5))
+
+
+def hull(mask: np.ndarray) -> np.ndarray:
+    """The mask's convex hull."""
+    filled = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(filled, cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))), (1,))
+    return filled > 0
 
 
 def joined_lungs(air: np.ndarray, pixel_mm: float) -> np.ndarray:

@@ -62,9 +62,7 @@ def gather_lesions(datasets: list[Dataset], test_share: float) -> Lesions:
             volumes.append(np.array(scan.pixels, ndmin=3, copy=None)[near].copy())
             masks.append(mask[near].copy())
     if not rows:
-        raise ValueError(
-            f"No CT mask has {SMALLEST} pixels or more, so there is nothing to outline."
-        )
+        raise ValueError(f"No CT mask has {SMALLEST} pixels or more: there is nothing to outline.")
     table = pd.DataFrame(rows)
     table["held_out"] = table.groupby("patient").held_out.transform("any")
     return Lesions(table, volumes, masks)

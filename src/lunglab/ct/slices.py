@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from lunglab.ct.anatomy import hull
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis
 from lunglab.datasets.splits import folds
@@ -49,16 +50,14 @@ class Slices:
 def gather_slices(dataset: Dataset, fold_count: int) -> Slices:
     """A set's slices at 256 pixels, for both tasks, in folds of patients that never change.
 
-    The table also has the `height` and `width` that each slice came with.
+    The table also has the `aspect`, width over height, that each slice came with.
     """
-    images = np.zeros((len(dataset), _SIDE, _SIDE), np.uint8)
-    shapes = np.zeros((len(dataset), 2), int)
-    for index in range(len(dataset)):
-        picture = dataset.picture(index)
-        images[index], shapes[index] = as_shown(picture), picture.shape
+    pictures = map(dataset.picture, range(len(dataset)))
+    shown = [(resize(windowed(one), (_SIDE, _SIDE)), len(one.T) / len(one)) for one in pictures]
+    images, aspects = map(np.array, zip(*shown, strict=True))
     label = dataset.column("label").map(diagnosis)
     tasks = {"ct_lesion": label != "normal", "ct_malignant": label == "malignant"}
-    table = dataset.table.assign(label=label, **tasks, height=shapes[:, 0], width=shapes[:, 1])
+    table = dataset.table.assign(label=label, **tasks, aspect=aspects)
     return Slices(table.assign(fold=folds(table.patient, label, fold_count, 0)), images)
 
 
@@ -67,23 +66,18 @@ def windowed(picture: np.ndarray) -> np.ndarray:
     return to_bytes(window(picture, *LUNG_WINDOW)) if picture.min() < -50 else eight_bit(picture)
 
 
-def as_shown(picture: np.ndarray) -> np.ndarray:
-    """A slice as the classifiers see it: `windowed`, and 256 pixels square."""
-    return resize(windowed(picture), (_SIDE, _SIDE))
-
-
 def chest(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The body, and the convex hull of the air within it: the lungs and what lies between."""
     smooth = cv2.GaussianBlur(image, (0, 0), 1.5)
     level, _ = cv2.threshold(smooth[smooth > smooth.min() + 5], 0, 1, cv2.THRESH_OTSU)
     tissue = largest(_opened(smooth > level))
-    body = _hull(tissue)
+    body = hull(tissue)
     # Closing the body with its hull's rim finds the lungs even where the picture cuts the wall.
     air = _opened(fill_holes(tissue | (body & ~inner(body, 3))) & ~tissue)
     labels, order = components(air & inner(body, 4))
     areas = np.bincount(labels.ravel())
     lungs = np.isin(labels, [label for label in order[:2] if areas[label] > 0.1 * areas[order[0]]])
-    return body, _hull(lungs) if lungs.sum() > 0.03 * body.sum() else body
+    return body, hull(lungs) if lungs.sum() > 0.03 * body.sum() else body
 
 
 def sharp_view(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,23 +120,14 @@ def blanked_view(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def shortcuts(slices: Slices) -> np.ndarray:
     """Shape, zoom, position, brightness and the table's outline, in the form of pooled features."""
     rows = []
-    for image, height, width in zip(
-        slices.images, slices.table.height, slices.table.width, strict=True
-    ):
+    for image, aspect in zip(slices.images, slices.table.aspect, strict=True):
         body, _ = chest(image)
         outside = np.where(grow(body, 3), 0, image).astype(np.float32)
         table = cv2.resize(outside[_SIDE // 2 :], (4, 4), interpolation=cv2.INTER_AREA).ravel()
         greys = np.quantile(image, [0.1, 0.9])
-        rows.append([width / height, body.mean(), *Box.around(body), *greys, *table])
+        rows.append([aspect, body.mean(), *Box.around(body), *greys, *table])
     return np.array(rows)[:, None]
 
 
 def _opened(mask: np.ndarray) -> np.ndarray:
     return grow(grow(mask, -2), 2)
-
-
-def _hull(mask: np.ndarray) -> np.ndarray:
-    filled = np.zeros(mask.shape, np.uint8)
-    if mask.any():
-        cv2.fillConvexPoly(filled, cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))), (1,))
-    return filled > 0

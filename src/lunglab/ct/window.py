@@ -38,17 +38,12 @@ class Window:
     def overlap(self, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         """Where it meets a slice of this shape: in the slice, and in the window."""
         start, stop = np.maximum(self.corner, 0), np.minimum(self.corner + self.shape, shape)
-        return tuple(map(slice, start, stop)), tuple(
-            map(slice, start - self.corner, stop - self.corner)
-        )
+        in_window = tuple(map(slice, start - self.corner, stop - self.corner))
+        return tuple(map(slice, start, stop)), in_window
 
-    def paste(self, patch: np.ndarray, plane: np.ndarray) -> np.ndarray:
-        in_plane, in_window = self.overlap(plane.shape)
-        plane[in_plane] = patch[in_window]
-        return plane
-
-    def for_prior(self, plane: np.ndarray) -> np.ndarray:
-        patch = self.cut(plane)
+    def for_prior(self, plane: np.ndarray, floor: float | None = None) -> np.ndarray:
+        """Its pixels at the outliner's size. Lower values and NaN become the `floor`, if any."""
+        patch = self.cut(plane) if floor is None else np.fmax(self.cut(plane), floor)
         if not np.isfinite(patch).all():
             raise ValueError("The image holds NaN or infinite values near the point.")
         return patch if self.shape == (SIDE, SIDE) else resize(patch, (SIDE, SIDE))

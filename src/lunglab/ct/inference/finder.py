@@ -8,7 +8,8 @@ from itertools import chain, islice, takewhile
 import cv2
 import numpy as np
 
-from lunglab.ct.anatomy import AIR, as_hounsfield, joined_lungs, lung_mask
+from lunglab.ct.anatomy import as_hounsfield, finite, joined_lungs, lung_mask
+from lunglab.ct.inference.upright import Index, Upright
 from lunglab.ct.window import FINDER_MM, FINDER_STRIDE, finder_input, resampled
 from lunglab.images.geometry import resize
 from lunglab.runtime import Session
@@ -25,7 +26,7 @@ _MOST_GAIN = 1.0  # what a second look can add to a peak's logit, so that low on
 class Candidate:
     """A peak of the heat map. Its logits say how much it looks like a lesion."""
 
-    index: tuple[int, ...]  # (slice, row, column)
+    index: Index  # (slice, row, column)
     radius: float  # mm
     peak: float  # the logit on its slice's heat map
     views: tuple[float, ...] = ()  # a second look: axial, then coronal and sagittal if they fit
@@ -44,11 +45,12 @@ def probability(logit: float) -> float:
 
 
 class Finder:
-    """Looks for lesions in a volume (slice, row, column) whose voxels have these `sizes` in mm."""
+    """Looks for lesions in a scan."""
 
-    def __init__(self, network: Session, volume: np.ndarray, sizes: np.ndarray) -> None:
-        self.network, self.volume, self.sizes = network, as_hounsfield(volume), sizes
-        self.slab = max(1, round(_SLAB_MM / sizes[0]))
+    def __init__(self, network: Session, scan: Upright) -> None:
+        self.network, self.sizes = network, scan.likely_sizes
+        self.volume = as_hounsfield(scan.volume)
+        self.slab = max(1, round(_SLAB_MM / self.sizes[0]))
 
     def candidates(
         self, min_score: float = 0, threads: int = 1, most: int = 200
@@ -75,7 +77,7 @@ class Finder:
             return np.ones((len(numbers), *cells), bool)
         pairs = zip(cells, self.volume.shape[1:], strict=True)
         grid = np.ix_(*((np.arange(count) * 2 + 1) * side // (2 * count) for count, side in pairs))
-        planes = (cv2.medianBlur(_finite(self.volume[number][grid]), 3) for number in numbers)
+        planes = (cv2.medianBlur(finite(self.volume[number][grid]), 3) for number in numbers)
         air = np.array([lung_mask(plane, _CELL_MM) for plane in planes])
         # In a few slices, the tip of a lung need not be joined to the rest.
         return joined_lungs(air, _CELL_MM) if len(numbers) > 50 else air
@@ -89,7 +91,7 @@ class Finder:
         logits, radius = self.network(finder_input(padded[None]))[0][0, :, :rows, :columns]
         return logits, np.exp(np.minimum(radius, 4)) * FINDER_MM
 
-    def views(self, index: tuple[int, ...], radius: float) -> tuple[float, ...]:
+    def views(self, index: Index, radius: float) -> tuple[float, ...]:
         """The logit of a lesion of this radius in mm, on an axial, a coronal and a sagittal cut.
 
         A vessel is round on one cut only, and a nodule on all three. Where the slices are too few
@@ -109,8 +111,8 @@ class Finder:
         else:
             cuts.append((axial, (row, column), -steps[1:, 1:]))
         side = 96 if radius < 12 else 160
-        patches = [resampled(plane, np.array(at), axes, side) for plane, at, axes in cuts]
-        [maps] = self.network(finder_input(_finite(np.stack(patches))))
+        patches = [resampled(finite(plane), np.array(at), axes, side) for plane, at, axes in cuts]
+        [maps] = self.network(finder_input(np.stack(patches)))
         middle, reach = side // FINDER_STRIDE // 2, round(1 + radius / 2 / _CELL_MM)
         near = slice(max(0, middle - reach), middle + reach + 1)
         logits = maps[:, 0, near, near].max((1, 2))
@@ -118,7 +120,7 @@ class Finder:
 
     def _slice(self, number: int, box: tuple[slice, ...] = ()) -> np.ndarray:
         first = max(0, number - self.slab // 2)
-        return _finite(self.volume[first : first + self.slab][:, *box].mean(0, np.float32))
+        return finite(self.volume[first : first + self.slab][:, *box].mean(0, np.float32))
 
     def _peaks(self, number: int, lungs: np.ndarray) -> list[Candidate]:
         peaks: list[Candidate] = []
@@ -160,8 +162,3 @@ class Finder:
             above = np.flatnonzero(same & (np.linalg.norm(offsets[:, 1:], axis=1) <= 3))
             alike = (peaks[other] for other in above if peaks[other].peak > peak.peak - 3)
             yield replace(max(alike, key=lambda one: one.radius), peak=peak.peak)
-
-
-def _finite(values: np.ndarray) -> np.ndarray:
-    """Some tools write NaN outside the scanned circle."""
-    return np.nan_to_num(values.astype(np.float32), copy=False, nan=AIR)

@@ -64,8 +64,7 @@ class LesionModels:
 
     def outline(self, scan: Upright, point: Sequence[float], restarts: int = 3) -> Outline:
         """The lesion at `point`, which is in the order of the scan's own axes."""
-        tracer = Tracer(self.outliner, scan.volume, scan.sizes, restarts=restarts)
-        region = tracer.trace(scan.index(point))
+        region = Tracer(self.outliner, scan, restarts).trace(scan.index(point))
         judge = partial(self._click_score, scan, region)
         return Outline(scan, region.middle, lambda: region, judge, 0.5, self.rater)
 
@@ -76,8 +75,7 @@ class LesionModels:
         if FINDER not in self._files:
             return probability(region.logit)
         area = region.mask[region.widest].sum() * scan.likely_sizes[1:].prod()
-        finder = Finder(self.finder, scan.volume, scan.likely_sizes)
-        views = finder.views(region.middle, np.sqrt(area / np.pi))
+        views = Finder(self.finder, scan).views(region.middle, np.sqrt(area / np.pi))
         return probability(region.logit + _FINDERS_SAY * np.mean(views) - _DOUBT)
 
     def find(
@@ -89,12 +87,11 @@ class LesionModels:
             raise ValueError(f"min_score must be from 0 to 1, not {min_score}.")
         if scan.scan.spacing and not scan.has_scale:
             raise ValueError(f"No chest CT has pixels of {scan.sizes[2]:g} mm: check the spacing.")
-        finder = Finder(self.finder, scan.volume, scan.likely_sizes)
-        return self.listed(scan, finder.candidates(min_score, threads))
+        return self.listed(scan, Finder(self.finder, scan).candidates(min_score, threads))
 
     def listed(self, scan: Upright, candidates: list[Candidate]) -> list[Outline]:
         """One outline for each lesion among the finder's `candidates`."""
-        tracer = Tracer(self.outliner, scan.volume, scan.sizes, sure=True)
+        tracer = Tracer(self.outliner, scan, sure=True)
         listed: list[Region] = []
         outlines = []
         for found in candidates:

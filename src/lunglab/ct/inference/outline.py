@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lunglab.ct.anatomy import as_hounsfield
+from lunglab.ct.anatomy import as_hounsfield, finite
 from lunglab.ct.inference import measures
 from lunglab.ct.inference.finder import probability
 from lunglab.ct.inference.tracer import Region
@@ -84,9 +84,8 @@ class Outline:
     @cached_property
     def mean_hu(self) -> float | None:
         """The mean density. None unless the scan is in HU."""
-        return (
-            float(self._values[self._region.mask].mean()) if self._upright.in_hounsfield else None
-        )
+        values = self._values[self._region.mask]
+        return float(values.mean()) if self._upright.in_hounsfield else None
 
     @cached_property
     def texture(self) -> str | None:
@@ -115,7 +114,10 @@ class Outline:
             return None
         centre = region.corner[1:] + np.argwhere(region.mask[region.widest]).mean(0)
         sizes = upright.sizes[1:] / max(1, np.mean(self.axes) / _LARGEST_RATED)
-        return rate(self._rater, upright.volume[region.middle[0]], centre, sizes)
+        plane = finite(upright.volume[region.middle[0]])
+        patch = resampled(plane, centre, np.diag(RATER_MM / sizes), RATER_SIDE)
+        views = [np.rot90(one, turns) for one in (patch, patch.T) for turns in range(4)]
+        return probability(self._rater(rater_input(np.stack(views)))[0][:, 0].mean())
 
     @property
     def status(self) -> str:
@@ -169,11 +171,4 @@ class Outline:
 
     @property
     def _values(self) -> np.ndarray:
-        return self._upright.volume[self._region.box]
-
-
-def rate(rater: Session, plane: np.ndarray, centre: np.ndarray, sizes: np.ndarray) -> float:
-    """The rater's mean verdict on eight views of the nodule at `centre` of a slice in HU."""
-    patch = np.nan_to_num(resampled(plane, centre, np.diag(RATER_MM / sizes), RATER_SIDE))
-    views = [np.rot90(one, turns) for one in (patch, patch.T) for turns in range(4)]
-    return probability(rater(rater_input(np.stack(views)))[0][:, 0].mean())
+        return finite(self._upright.volume[self._region.box])

@@ -6,6 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from lunglab.ct.anatomy import FLOOR
+from lunglab.ct.inference.upright import Index, Upright
 from lunglab.ct.window import MIDDLE, SIDE, Window, levels, prior_input
 from lunglab.images.geometry import resize
 from lunglab.images.masks import components, deepest, depth, fill_holes
@@ -32,7 +34,7 @@ class Section:
 
     window: Window
     mask: np.ndarray
-    logit: float  # that it is a lesion; infinite from a network that cannot say
+    logit: float = 0  # that it is a lesion; infinite from a network that cannot say
     at_click: float = 0  # the same, before the window moved to its middle
     goes_on: bool = False  # past the last slice that may be followed
 
@@ -93,35 +95,28 @@ class Region:
     @cached_property
     def middle(self) -> tuple[int, ...]:
         """The deepest voxel of its largest slice, in the volume."""
-        return tuple(
-            (np.add(self.corner, (self.widest, *deepest(self.mask[self.widest])))).tolist()
-        )
+        within = self.widest, *deepest(self.mask[self.widest])
+        return tuple((self.corner + within).tolist())
 
-    def holds(self, index: tuple[int, ...]) -> bool:
+    def holds(self, index: Index) -> bool:
         within = index - self.corner
         return bool(((within >= 0) & (within < self.mask.shape)).all() and self.mask[*within])
 
 
 class Tracer:
-    """Outlines lesions in a volume (slice, row, column) whose voxels have these `sizes`.
+    """Outlines lesions in a scan.
 
     It starts again from the middle of what it found, up to `restarts` times, so that it matters
     little where one clicked. With `sure`, even the faintest thing at the point is outlined.
     """
 
-    def __init__(
-        self,
-        network: Session,
-        volume: np.ndarray,
-        sizes: np.ndarray,
-        *,
-        restarts: int = 3,
-        sure: bool = False,
-    ) -> None:
-        self.network, self.volume, self.sizes = network, volume, sizes
+    def __init__(self, network: Session, scan: Upright, restarts: int = 3, sure: bool = False):
+        self.network, self.volume, self.sizes = network, scan.volume, scan.sizes
         self.restarts, self.sure = restarts, sure
+        # Scanners fill the corners with -2048 or less, which would pass for the lung's grey.
+        self.floor = FLOOR if scan.in_hounsfield else None
 
-    def trace(self, index: tuple[int, ...], across: float = 0) -> Region:
+    def trace(self, index: Index, across: float = 0) -> Region:
         """The lesion at `volume[index]`, which is known to be at least `across` pixels wide."""
         zooms = [zoom for zoom in _ZOOMS if across <= _FITS * zoom] or list(_ZOOMS[-1:])
         section = self._from_click(index, zooms)
@@ -146,7 +141,7 @@ class Tracer:
             section, sections = again, others
         return _joined(sections, logit)
 
-    def _from_click(self, index: tuple[int, ...], zooms: list[int]) -> Section | None:
+    def _from_click(self, index: Index, zooms: list[int]) -> Section | None:
         """In the smallest window that holds a lesion whole, or else the most convincing one."""
         plane, found = self.volume[index[0]], []
         square = SIDE * self.sizes[1:].max() / self.sizes[1:]  # in millimetres
@@ -178,7 +173,7 @@ class Tracer:
         return section
 
     def _at(self, plane: np.ndarray, window: Window) -> Section | None:
-        patch = window.for_prior(plane)
+        patch = window.for_prior(plane, self.floor)
         grey = levels(patch)
         logits, logit = self._predict(prior_input(patch, grey))
         peak = logits[MIDDLE].max()
@@ -196,7 +191,7 @@ class Tracer:
         volume, sections = self.volume, {start: first}
         if len(volume) == 1:
             return sections
-        grey = levels(first.window.for_prior(volume[start]))
+        grey = levels(first.window.for_prior(volume[start], self.floor))
         across = first.extent / SIDE * first.window.shape[0] * self.sizes[1]
         reach = int((_REACH * across + 5) / self.sizes[0]) + 1
         for step in -1, 1:
@@ -221,11 +216,9 @@ class Tracer:
         """The section on `plane`, prompted by the `last` one, which is on the slice `before`."""
         window = replace(last.window, centre=last.middle)
         outline = resize(last.within(window), (SIDE, SIDE))
-        prompt = window.for_prior(before), outline
-        logits, _ = self._predict(prior_input(window.for_prior(plane), grey, prompt))
-        return Section(
-            window, self._object(logits - _END_PENALTY, window, outline > 0.5), last.logit
-        )
+        prompt = window.for_prior(before, self.floor), outline
+        logits, _ = self._predict(prior_input(window.for_prior(plane, self.floor), grey, prompt))
+        return Section(window, self._object(logits - _END_PENALTY, window, outline > 0.5))
 
     def _predict(self, planes: np.ndarray) -> tuple[np.ndarray, float]:
         logits, *judged = self.network(planes[None])
@@ -247,11 +240,8 @@ class Tracer:
 
 
 def _joined(sections: dict[int, Section], logit: float) -> Region:
-    voxels = np.concatenate(
-        [
-            np.add(np.argwhere(section.mask[None]), (number, *section.window.corner))
-            for number, section in sections.items()
-        ]
+    voxels = np.vstack(
+        [np.argwhere(one.mask[None]) + (z, *one.window.corner) for z, one in sections.items()]
     )
     corner = voxels.min(0)
     mask = np.zeros(voxels.max(0) - corner + 1, bool)

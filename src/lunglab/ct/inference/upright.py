@@ -1,6 +1,5 @@
 """A scan turned as radiologists view it, so that its file's order of axes changes no result."""
 
-import operator
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -23,14 +22,12 @@ class Upright:
     def __init__(self, scan: Scan) -> None:
         pixels = scan.pixels
         if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "buif" or not pixels.size:
-            raise ValueError(
-                f"The array must be 2-D or 3-D numbers, not {pixels.dtype} {pixels.shape}."
-            )
+            raise ValueError(f"A scan is 2-D or 3-D numbers, not {pixels.dtype} {pixels.shape}.")
         self.scan, self._turn, sizes = scan, scan.orientation, _checked_spacing(scan)
         if pixels.ndim == 3 and not scan.axes:
             axis = _slice_axis(pixels.shape, sizes)
             self._turn = Orientation((axis, *(other for other in range(3) if other != axis)))
-        self.volume = np.array(self._turn.apply(pixels), ndmin=3, copy=None)
+        self.volume = self.view(pixels)
         self.sizes = np.array((1.0, *self._turn.permute(sizes))[-3:])
         pixel = assumed_pixel(self.volume.shape)
         self.has_scale = bool(scan.spacing and 0.1 <= self.sizes[2] <= 5)  # as CT's pixels are
@@ -44,7 +41,7 @@ class Upright:
         """The place in `volume` of `scan.pixels[point]`."""
         shape = self.scan.pixels.shape
         try:
-            indices = tuple(operator.index(round(value)) for value in point)
+            indices = tuple(round(float(value)) for value in point)
         except (TypeError, ValueError, OverflowError):
             raise ValueError("The point must be a sequence of numbers.") from None
         if len(indices) != len(shape):
@@ -70,9 +67,7 @@ def _checked_spacing(scan: Scan) -> list[float]:
     except (TypeError, ValueError):
         raise ValueError("The spacing must be a sequence of numbers.") from None
     if len(sizes) != axes or not 0 < max(sizes) <= 100 * np.min(sizes) < np.inf:
-        raise ValueError(
-            f"The spacing needs {axes} positive numbers of like size, not {scan.spacing}."
-        )
+        raise ValueError(f"The spacing needs {axes} positive numbers of like size: {sizes}.")
     return sizes
 
 

@@ -101,7 +101,10 @@ def outline(
         setting: The method's own arguments, as in `GRIDS`.
     """
     mask = METHODS[method](patch_at(plane, click, side), **setting)
-    return Window(click, (side, side)).paste(mask, np.zeros(plane.shape, bool))
+    in_plane, in_window = Window(click, (side, side)).overlap(plane.shape)
+    whole = np.zeros(plane.shape, bool)
+    whole[in_plane] = mask[in_window]
+    return whole
 
 
 def _middle(patch: np.ndarray) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """VGG16 with a new dense head, split where training stops so that frozen layers run once."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +17,16 @@ from lunglab.metrics import accuracy
 from lunglab.schedule import Schedule, Trained
 
 _BLOCKS = ((1, 2), (2, 2), (4, 3), (8, 3), (8, 3))  # width multiple, convolutions
+_PUBLISHED = "vgg16.tv_in1k"
 _FOURTH_BLOCK = 17  # its first layer
 
 
 def starting_weights(design: Vgg) -> bytes:
     """The thirteen convolutions: ImageNet's, or seeded random ones."""
     torch.manual_seed(0)
-    layers = (
-        training.timm_network("vgg16.tv_in1k", True).features
-        if design.pretrained
-        else _layers(design)
-    )
-    return safetensors.torch.save(layers.state_dict())
+    if not design.pretrained:
+        return safetensors.torch.save(_layers(design).state_dict())
+    return safetensors.torch.save(training.timm_network(_PUBLISHED, True).features.state_dict())
 
 
 def early_features(design: Vgg, start: bytes, images: np.ndarray) -> np.ndarray:
@@ -107,12 +106,7 @@ def tune(
     conv = _run(network[0], early)
     dense = training.predict(tuned[:2], conv, "head", batch=128)
     scores = expit(training.predict(tuned[2:], dense, "head", batch=128))
-    return {
-        "curve": trained.curve,
-        "conv": conv.astype(np.float16),
-        "dense": dense,
-        "scores": scores,
-    }
+    return dict(curve=trained.curve, conv=conv.astype(np.float16), dense=dense, scores=scores)
 
 
 def _fit(
@@ -128,25 +122,16 @@ def _fit(
 
     def batch_loss(batch: training.Batch) -> Tensor:
         logits = network(training.to_tensor(inputs[train[batch.indices]])).float()
-        return nn.functional.binary_cross_entropy_with_logits(
-            logits, training.to_tensor(labels[train[batch.indices]])
-        )
+        truth = training.to_tensor(labels[train[batch.indices]])
+        return nn.functional.binary_cross_entropy_with_logits(logits, truth)
 
     def watch() -> dict[str, float]:
         # For the curve only. There is no `validation_loss`, so nothing can stop on test slices.
         scores = expit(_run(network, inputs[test]))
         return {"test_accuracy": accuracy(labels[test], scores)}
 
-    return training.fit(
-        network,
-        batch_loss,
-        len(train),
-        watch,
-        schedule,
-        seed=seed,
-        label="VGG16",
-        checkpoint=checkpoint,
-    )
+    fit = partial(training.fit, seed=seed, label="VGG16", checkpoint=checkpoint)
+    return fit(network, batch_loss, len(train), watch, schedule)
 
 
 def _run(network: nn.Module, inputs: np.ndarray) -> np.ndarray:
@@ -181,5 +166,4 @@ def _head(design: Vgg, tasks: int) -> nn.Sequential:
 
 def _late_blocks(design: Vgg, start: bytes) -> nn.Sequential:
     """The last two blocks, flattened."""
-    blocks = _layers(design, start)[_FOURTH_BLOCK:]
-    return nn.Sequential(blocks, nn.Flatten())
+    return nn.Sequential(_layers(design, start)[_FOURTH_BLOCK:], nn.Flatten())

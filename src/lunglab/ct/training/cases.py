@@ -1,21 +1,26 @@
 """Our CT models' cases in one form, whichever set they come from, under one split by patient."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 import pandas as pd
 
-from lunglab.ct.anatomy import LUNG_LIMIT, as_hounsfield, assumed_pixel, lung_mask
+from lunglab.ct.anatomy import LUNG_LIMIT, as_hounsfield, assumed_pixel, finite, lung_mask
 from lunglab.ct.lesions import NEVER_TUNED_ON
 from lunglab.datasets.dataset import Dataset
+from lunglab.datasets.labels import diagnosis
 from lunglab.datasets.splits import hold_out
+from lunglab.datasets.tables import number
 from lunglab.images.masks import fill_holes
+from lunglab.images.scan import Scan
 from lunglab.store import storable
 
 LUNG, IGNORE, LESION = 1, 2, 3  # the labels; 0 is all else
 NEVER_TRAINED_ON = ("LUNG1-001",)  # its terms are non-commercial, and the weights' are not
+Case = tuple[dict, np.ndarray, np.ndarray]  # a row of `Marked.table`, its volume and its labels
 
 
 @storable
@@ -65,8 +70,16 @@ def gather_marked(outlined: list[Dataset], marked: list[Dataset], without: list[
         for dataset in datasets
         for case in read(dataset.where(~dataset.cases.patient.isin(without)))
     ]
-    rows, volumes, labels = zip(*cases, strict=True)
-    return Marked(pd.DataFrame(rows), list(volumes), list(labels))
+    return _gathered(cases)
+
+
+def gather_rated(dataset: Dataset) -> Marked:
+    """Read a set of slices with a rated nodule in the middle. Its files must give their spacing.
+
+    The table also has `label`, `rating` (1 to 5), `readers` and `diameter_mm`. Where a nodule has
+    a `label` and no `rating`, benign counts as 2 and malignant as 4.
+    """
+    return _gathered(_rated(dataset, index) for index in range(len(dataset)))
 
 
 def marks_of(dataset: Dataset, index: int) -> pd.DataFrame:
@@ -74,19 +87,23 @@ def marks_of(dataset: Dataset, index: int) -> pd.DataFrame:
     return dataset.findings[dataset.findings.id == dataset.cases.id[index]]
 
 
-def _outlined(dataset: Dataset) -> Iterator[tuple[dict, np.ndarray, np.ndarray]]:
+def _gathered(cases: Iterable[Case]) -> Marked:
+    rows, volumes, labels = zip(*cases, strict=True)
+    return Marked(pd.DataFrame(rows), list(volumes), list(labels))
+
+
+def _outlined(dataset: Dataset) -> Iterator[Case]:
     """Numbered slices of one patient are stacked, so that each can prompt the next."""
     dataset = dataset.with_masks()
-    number = pd.to_numeric(dataset.column("slice"), errors="coerce")
-    stacks = dataset.cases.patient.where(number.notna(), dataset.cases.id)
-    for _, group in number.sort_values().groupby(stacks):
+    order = pd.to_numeric(dataset.column("slice"), errors="coerce")
+    stacks = dataset.cases.patient.where(order.notna(), dataset.cases.id)
+    for _, group in order.sort_values().groupby(stacks):
         scans = {index: dataset.scan(index) for index in group.index}
         for shape in sorted({scan.pixels.shape for scan in scans.values()}):
             alike = [index for index, scan in scans.items() if scan.pixels.shape == shape]
             volume = np.stack([as_hounsfield(scans[index].pixels) for index in alike])
             labels = np.stack([_labels(dataset, index) for index in alike])
-            volume, labels = (array.reshape(-1, *shape[-2:]) for array in (volume, labels))
-            yield _case(dataset, alike[0], volume, labels, scans[alike[0]].spacing, outlined=True)
+            yield _case(dataset, alike[0], scans[alike[0]], volume, labels, outlined=True)
 
 
 def _labels(dataset: Dataset, index: int) -> np.ndarray:
@@ -96,30 +113,37 @@ def _labels(dataset: Dataset, index: int) -> np.ndarray:
     return labels
 
 
-def _marked(dataset: Dataset) -> Iterator[tuple[dict, np.ndarray, np.ndarray]]:
+def _marked(dataset: Dataset) -> Iterator[Case]:
     for index in range(len(dataset)):
         scan = dataset.scan(index)
-        plane = scan.pixels
-        pixel_mm = scan.spacing[-1] if scan.spacing else assumed_pixel(plane.shape)
-        labels = np.zeros(plane.shape, np.uint8)
+        labels = np.zeros(scan.pixels.shape, np.uint8)
         for mark in marks_of(dataset, index).sort_values("kind").itertuples():
             label, margin = (IGNORE, 3) if mark.kind == "ignore" else (LESION, 0)
-            radius = max(mark.diameter_mm / 2 + margin, 2) / pixel_mm
+            radius = max(mark.diameter_mm / 2 + margin, 2) / _pixel_mm(scan)
             centre = round(16 * mark.x), round(16 * mark.y)
             cv2.circle(labels, centre, round(16 * radius), (label,), cv2.FILLED, shift=4)
-        volume = as_hounsfield(plane)[None]
-        yield _case(dataset, index, volume, labels[None], scan.spacing, outlined=False)
+        yield _case(dataset, index, scan, as_hounsfield(scan.pixels), labels)
+
+
+def _rated(dataset: Dataset, index: int) -> Case:
+    scan, cells = dataset.scan(index), dataset.cases.iloc[index]
+    if not scan.spacing:
+        raise ValueError(f"The rater needs a spacing, and {cells.id} of {dataset.name} has none.")
+    label = cells.get("label", "") and diagnosis(cells.label)
+    blanks = {"rating": {"benign": 2, "malignant": 4}.get(label, 3), "readers": 1}
+    numbers = {
+        name: number(cells.get(name) or str(blanks.get(name, "")), name)
+        for name in ("rating", "readers", "diameter_mm")
+    }
+    labels = np.zeros(scan.pixels.shape, np.uint8)
+    return _case(dataset, index, scan, scan.pixels, labels, label=label, **numbers)
 
 
 def _case(
-    dataset: Dataset,
-    index: int,
-    volume: np.ndarray,
-    labels: np.ndarray,
-    spacing: tuple[float, ...] | None,
-    outlined: bool,
-) -> tuple[dict, np.ndarray, np.ndarray]:
-    pixel_mm = spacing[-1] if spacing else assumed_pixel(volume.shape)
+    dataset: Dataset, index: int, scan: Scan, volume: np.ndarray, labels: np.ndarray, **cells: Any
+) -> Case:
+    volume, labels = (array.reshape(-1, *array.shape[-2:]) for array in (volume, labels))
+    pixel_mm = _pixel_mm(scan)
     whole = min(volume.shape[1:]) * pixel_mm > 100
     for plane, marks in zip(volume, labels, strict=True):
         lungs = lung_mask(plane, pixel_mm) & fill_holes(plane > LUNG_LIMIT) if whole else True
@@ -129,8 +153,12 @@ def _case(
         "id": dataset.cases.id[index],
         "patient": dataset.cases.patient[index],
         "pixel_mm": pixel_mm,
-        "slice_mm": spacing[0] if spacing and len(spacing) == 3 else np.nan,
-        "outlined": outlined,
+        "slice_mm": scan.spacing[0] if scan.spacing and scan.pixels.ndim == 3 else np.nan,
+        "outlined": False,
         "whole": whole,
     }
-    return row, np.clip(volume, -1024, 3000).round().astype(np.int16), labels
+    return row | cells, finite(volume).clip(max=3000).round().astype(np.int16), labels
+
+
+def _pixel_mm(scan: Scan) -> float:
+    return scan.spacing[-1] if scan.spacing else assumed_pixel(scan.pixels.shape)

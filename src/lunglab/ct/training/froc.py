@@ -7,7 +7,7 @@ from lunglab.ct.inference.finder import Finder, probability
 from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.upright import Upright
 from lunglab.ct.training.cases import marks_of
-from lunglab.ct.training.scoring import outline_or_none
+from lunglab.ct.training.scoring import CASE, Files, outline_or_none
 from lunglab.datasets.dataset import Dataset
 from lunglab.images.masks import deepest
 from lunglab.metrics import dice
@@ -15,19 +15,18 @@ from lunglab.progress import progress
 
 RATES = {"0_05": 0.05, "0_25": 0.25, "1": 1}  # false alarms a slice
 _A_SLICE = 10  # candidates: far more than any point of the curve has room for
-_CASE = ["dataset", "id", "patient"]
 
 
-def score_slices(dataset: Dataset, files: dict[str, bytes]) -> pd.DataFrame:
+def score_slices(dataset: Dataset, files: Files) -> pd.DataFrame:
     """A row for each marked nodule (`label` true) and each false alarm, by method.
 
     A nodule has the `score` of the best candidate that hits it, or 0. The method `heat_map` is
     the finder's first look alone, and `improved` is the score that the tools give.
     """
     models, rows = LesionModels(files), []
-    for index, case in enumerate(progress(dataset.table[_CASE].to_dict("records"), "finding")):
+    for index, case in enumerate(progress(dataset.table[CASE].to_dict("records"), "finding")):
         scan = Upright(dataset.scan(index))
-        found = Finder(models.finder, scan.volume, scan.likely_sizes).candidates(most=_A_SLICE)
+        found = Finder(models.finder, scan).candidates(most=_A_SLICE)
         scored: dict[str, list] = {
             "heat_map": [(scan.point(one.index), probability(one.peak)) for one in found],
             "improved": [(one.point, one.score) for one in models.listed(scan, found)],
@@ -37,7 +36,7 @@ def score_slices(dataset: Dataset, files: dict[str, bytes]) -> pd.DataFrame:
             scores = np.array([score for _, score in own], float)
             judged = judge(places, scores, marks_of(dataset, index), scan.likely_sizes[2])
             rows += [case | {"method": method} | row for row in judged]
-    return pd.DataFrame(rows, columns=[*_CASE, "method", "label", "score", "x", "y"])
+    return pd.DataFrame(rows, columns=[*CASE, "method", "label", "score", "x", "y"])
 
 
 def judge(
@@ -52,12 +51,12 @@ def judge(
     reach = np.maximum(marks.diameter_mm.to_numpy(float) / 2, 3) + 1
     hits = np.linalg.norm(centres[:, None] - places, axis=2) * pixel_mm <= reach[:, None]
     nodules, alarms = marks.kind.to_numpy() != "ignore", ~hits.any(0)
-    rows = [
-        (True, (hit * scores).max(initial=0), *at) for hit, at in zip(hits, centres, strict=True)
+    found = [(hit * scores).max(initial=0) for hit in hits[nodules]]
+    return [
+        {"label": label, "score": score, "x": x, "y": y}
+        for label, own, at in [(True, found, centres[nodules]), (False, scores[alarms], places[alarms])]
+        for score, (x, y) in zip(own, at, strict=True)
     ]
-    rows = [row for row, nodule in zip(rows, nodules, strict=True) if nodule]
-    rows += [(False, score, *at) for score, at in zip(scores[alarms], places[alarms], strict=True)]
-    return [dict(zip(("label", "score", "x", "y"), row, strict=True)) for row in rows]
 
 
 def froc(cases: pd.DataFrame, slices: int) -> pd.DataFrame:
@@ -65,12 +64,8 @@ def froc(cases: pd.DataFrame, slices: int) -> pd.DataFrame:
     of `score_slices` on this many slices."""
     counts = pd.crosstab(cases.score, cases.label).reindex(columns=[True, False], fill_value=0)
     found, alarms = counts[counts.index > 0].iloc[::-1].cumsum().to_numpy().T
-    return pd.DataFrame(
-        {
-            "false_alarms": np.r_[0, alarms / slices],
-            "sensitivity": np.r_[0, found / max(1, cases.label.sum())],
-        }
-    )
+    curve = {"false_alarms": alarms / slices, "sensitivity": found / max(1, cases.label.sum())}
+    return pd.DataFrame({name: np.r_[0, values] for name, values in curve.items()})
 
 
 def sensitivities(cases: pd.DataFrame, slices: int) -> pd.DataFrame:
@@ -85,30 +80,27 @@ def sensitivities(cases: pd.DataFrame, slices: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def score_scans(dataset: Dataset, files: dict[str, bytes]) -> pd.DataFrame:
+def score_scans(dataset: Dataset, files: Files) -> pd.DataFrame:
     """A row for each whole scan: what the tools list in it by default.
 
     `found` says whether a listed point touches the mask, and `dice_3d_found` is its overlap.
     `dice_3d` is from a click at the deepest pixel of the mask's largest slice.
     """
     models, rows = LesionModels(files), []
-    for index, case in enumerate(progress(dataset.table[_CASE].to_dict("records"), "scanning")):
+    for index, case in enumerate(progress(dataset.table[CASE].to_dict("records"), "scanning")):
         scan, mask = Upright(dataset.scan(index)), np.asarray(dataset.mask(index))
         ignored = dataset.mask(index, "ignore")
         marked = mask if ignored is None else mask | ignored
         listed = models.find(scan)
         hits = [lesion for lesion in listed if mask[lesion.point]]
+        number = int(scan.view(mask).sum((1, 2)).argmax())
+        click = scan.point((number, *deepest(scan.view(mask)[number])))
+        clicked = outline_or_none(models, scan.scan, click)
         figures = {
             "found": bool(hits),
             "false_alarms": sum(not marked[lesion.point] for lesion in listed),
             "dice_3d_found": dice(hits[0].mask, mask) if hits else 0.0,
-            "dice_3d": _clicked(models, scan, mask),
+            "dice_3d": dice(clicked.mask, mask) if clicked else 0.0,
         }
         rows.append(case | figures)
     return pd.DataFrame(rows).assign(method="improved")
-
-
-def _clicked(models: LesionModels, scan: Upright, mask: np.ndarray) -> float:
-    number = int(scan.view(mask).sum((1, 2)).argmax())
-    click = scan.point((number, *deepest(scan.view(mask)[number])))
-    return dice(found.mask, mask) if (found := outline_or_none(models, scan.scan, click)) else 0.0

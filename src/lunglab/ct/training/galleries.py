@@ -1,8 +1,11 @@
 """Pictures of what our CT models learn from, and of each stage of their work."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from lunglab.ct.anatomy import as_hounsfield
 from lunglab.ct.inference.finder import Finder
@@ -26,7 +29,7 @@ def outliner_stages(models: LesionModels, plane: np.ndarray, click: tuple[int, i
         "scaled to the lesion": channels[0] + 0.5,
         "scaled to the densest tissue": channels[1] + 0.5,
         "the click": channels[2],
-        "the probability of lesion": _sigmoid(logits),
+        "the probability of lesion": expit(logits),
     }
     return [(outlined(to_bytes(picture.clip(0, 1))), text) for text, picture in pictures.items()]
 
@@ -39,22 +42,14 @@ def finder_examples(cases: Marked, count: int, seed: int) -> list[Tile]:
 
 def finder_stages(models: LesionModels, scan: Upright) -> list[Tile]:
     """On a scan's first slice: the lungs, the heat map, and the best peaks with their scores."""
-    finder = Finder(models.finder, scan.volume, scan.likely_sizes)
-    plane = finder.volume[0].astype(np.float32)
-    shown, best = lung_window(plane), finder.candidates(most=3)
-    rings = {
-        f"score {one.score:.2f}": _disc(
-            plane.shape, one.index[1:], one.radius / finder.sizes[2] + 3
-        )
-        for one in best
-    }
+    finder = Finder(models.finder, scan)
+    plane, best = finder.volume[0].astype(np.float32), finder.candidates(most=3)
+    shown, ring = lung_window(plane), partial(_disc, plane.shape)
+    rings = {f"score {c.score:.2f}": ring(c.index[1:], c.radius / finder.sizes[2] + 3) for c in best}
     return [
         (outlined(shown, finder.lungs([0])[0], side=320), "where it looks"),
-        (outlined(to_bytes(_sigmoid(finder.heat(plane)[0])), side=320), "the heat map"),
-        (
-            outlined(shown, outlines=rings, side=320),
-            f"the best peaks: {', '.join(rings) or 'none'}",
-        ),
+        (outlined(to_bytes(expit(finder.heat(plane)[0])), side=320), "the heat map"),
+        (outlined(shown, outlines=rings, side=320), f"best peaks: {', '.join(rings) or 'none'}"),
     ]
 
 
@@ -77,7 +72,3 @@ def rater_windows(crop: np.ndarray) -> list[Tile]:
 
 def _disc(shape: tuple[int, ...], centre: tuple[int, ...], radius: float) -> np.ndarray:
     return cv2.circle(np.zeros(shape, np.uint8), centre[::-1], round(radius), (1,), cv2.FILLED) > 0
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,7 +1,7 @@
 """The U-Net that the finder and the outliner share, and the loop that feeds our CT networks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from lunglab import training
-from lunglab.runtime import cores
 from lunglab.schedule import Schedule, Trained
 from lunglab.training import convolution
 
@@ -63,31 +62,15 @@ def fit_examples(
     checkpoint: Path | None,
 ) -> Trained:
     """Train on drawn examples: each is an input, then the targets that `loss` takes after it."""
-    batches = _Batches(draw, min(schedule.batch, EPOCH), seed)
-    steps = EPOCH // batches.size * schedule.epochs
-    # Drawing is the slow part beside a GPU, so there the other cores do it.
-    workers = cores() - 1 if training.device().type == "cuda" else 0
-    loader: Iterator | None = None
 
-    def batch_loss(batch: training.Batch) -> Tensor:
-        nonlocal loader
-        if loader is None:
-            left = range(round(batch.done * steps), steps)
-            loader = iter(torch.utils.data.DataLoader(batches, None, False, left, None, workers))
-        inputs, *targets = (training.to_tensor(part.numpy()) for part in next(loader))
+    def batch_loss(arrays: list[np.ndarray]) -> Tensor:
+        inputs, *targets = map(training.to_tensor, arrays)
         return loss(network(inputs), *targets)
 
-    return training.fit(
-        network, batch_loss, EPOCH, dict, schedule, seed=seed, label=label, checkpoint=checkpoint
-    )
+    fit = partial(training.fit, seed=seed, label=label, checkpoint=checkpoint)
+    return fit(network, batch_loss, EPOCH, dict, schedule, draw=partial(_stacked, draw))
 
 
-@dataclass(frozen=True)
-class _Batches(torch.utils.data.Dataset):
-    draw: Draw
-    size: int
-    seed: int
-
-    def __getitem__(self, step: int) -> list[np.ndarray]:
-        examples = self.draw(np.random.default_rng([self.seed, step]), self.size)
-        return [np.stack(part, dtype=np.float32) for part in zip(*examples, strict=True)]
+def _stacked(draw: Draw, batch: training.Batch) -> list[np.ndarray]:
+    examples = draw(batch.rng, len(batch.indices))
+    return [np.stack(part, dtype=np.float32) for part in zip(*examples, strict=True)]

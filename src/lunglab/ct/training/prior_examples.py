@@ -22,10 +22,7 @@ class PriorExamples:
     def __init__(self, cases: Marked) -> None:
         self.cases, table = cases, cases.table
         self.areas = [(labels == LESION).sum((1, 2)) for labels in cases.labels]
-        self.contiguous, self.pixel_mm = (
-            table.slice_mm.notna().to_numpy(),
-            table.pixel_mm.to_numpy(),
-        )
+        self.contiguous, self.pixel_mm = table.slice_mm.notna().values, table.pixel_mm.values
         has_lesion = np.array([areas.any() for areas in self.areas])
         shares = table.groupby("dataset").patient.transform("nunique").clip(upper=30) ** 0.6
         self.odds = {
@@ -43,11 +40,7 @@ class PriorExamples:
     def _example(self, rng: Generator) -> Example:
         kind = list(_KINDS)[rng.choice(len(_KINDS), p=self.kinds)]
         index = rng.choice(len(self.areas), p=self.odds[kind])
-        volume, labels, areas = (
-            self.cases.volumes[index],
-            self.cases.labels[index],
-            self.areas[index],
-        )
+        volume, labels = self.cases.volumes[index], self.cases.labels[index]
         follows = len(volume) > 1 and rng.random() < (0.4 if self.contiguous[index] else 0.15)
         number = int(rng.integers(len(volume)))
         if kind == "drawn" and augment.shows_lung(labels[number], self.pixel_mm[index]):
@@ -62,6 +55,7 @@ class PriorExamples:
                 return _on_lesion(planes, labels == LESION, True, rng)
         if kind in ("drawn", "elsewhere"):
             return _elsewhere(volume[number], self.cases.labels[index][number], rng)
+        areas = self.areas[index]
         # In a volume, people click where a lesion is at its largest.
         odds = (areas / areas.max()) ** (4 if self.contiguous[index] else 0.3)
         start = int(rng.choice(len(areas), p=odds / odds.sum()))
@@ -132,12 +126,7 @@ def _click(mask: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _viewed(
-    stacks: list[np.ndarray],
-    centre: np.ndarray,
-    zoom: float,
-    may_keep: bool,
-    rng: Generator,
-    across: float = 0,
+    stacks: list, centre: np.ndarray, zoom: float, may_keep: bool, rng: Generator, across: float = 0
 ) -> list[np.ndarray]:
     keep = may_keep and rng.random() < 0.35  # the pixels, as they were outlined
     axes = augment.quarter_turn(rng) if keep else augment.random_axes(rng, 1 / zoom, 0.1)
@@ -146,13 +135,8 @@ def _viewed(
     if rng.random() < 0.35:
         margins = rng.integers(10, 40, (2, 2)) / (1 if keep else min(zoom, 1))
         before, after = np.maximum(margins, across)
-        (top, left), (bottom, right) = np.array(
-            [np.maximum(centre - before, 0), centre + after], int
-        )
-        stacks, centre = (
-            [stack[:, top:bottom, left:right] for stack in stacks],
-            centre - (top, left),
-        )
+        start, stop = np.maximum(centre - before, 0).astype(int), (centre + after).astype(int)
+        stacks, centre = [stack[:, *map(slice, start, stop)] for stack in stacks], centre - start
     return [np.stack([resampled(plane, centre, axes, SIDE) for plane in stack]) for stack in stacks]
 
 
@@ -179,13 +163,9 @@ def _crowded(patches: np.ndarray, targets: np.ndarray, shade: float, rng: Genera
         targets *= ~wall
     for _ in range(rng.poisson(0.5)):
         start = rng.choice(np.argwhere(lesion))[::-1]
-        end, girth = (
-            start + rng.normal(0, 25, 2),
-            max(1, int(rng.uniform(0, 0.35) * lesion.sum() ** 0.5)),
-        )
-        cv2.line(
-            extra, start.tolist(), end.astype(int).tolist(), (rng.uniform(0.4, 1) * shade,), girth
-        )
+        end = (start + rng.normal(0, 25, 2)).astype(int)
+        girth = max(1, int(rng.uniform(0, 0.35) * lesion.sum() ** 0.5))
+        cv2.line(extra, start.tolist(), end.tolist(), (rng.uniform(0.4, 1) * shade,), girth)
     soft = cv2.GaussianBlur(extra, (0, 0), rng.uniform(0.5, 1.1))
     return np.maximum(patches, soft - 0.3 * (soft < 0.02))
 

@@ -1,64 +1,20 @@
 """The rater: a small network that imitates radiologists' opinions of a nodule's malignancy."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
 from lunglab import training
 from lunglab.ct.training import augment
+from lunglab.ct.training.cases import Marked
 from lunglab.ct.training.networks import Residual, fit_examples
 from lunglab.ct.window import RATER_MM, RATER_SIDE, rater_input, resampled
-from lunglab.datasets.dataset import Dataset
-from lunglab.datasets.labels import diagnosis
-from lunglab.datasets.tables import number
 from lunglab.schedule import Schedule, Trained
-from lunglab.store import storable
 from lunglab.training import convolution
-
-
-@storable
-@dataclass(frozen=True)
-class Rated:
-    """Slices in HU with a nodule in the middle. `table` has `dataset`, `id`, `patient`, `label`,
-    `rating` (1 to 5), `readers`, `diameter_mm` and `pixel_mm`."""
-
-    table: pd.DataFrame
-    crops: list[np.ndarray]
-
-    def __getitem__(self, keep: np.ndarray | pd.Series) -> "Rated":
-        chosen = np.flatnonzero(keep)
-        return Rated(
-            self.table.iloc[chosen].reset_index(drop=True), [self.crops[i] for i in chosen]
-        )
-
-
-def gather_rated(dataset: Dataset) -> Rated:
-    """Read a set of rated nodules. Its files must give their spacing.
-
-    Where a nodule has a `label` and no `rating`, benign counts as 2 and malignant as 4.
-    """
-    scans = [dataset.scan(index) for index in range(len(dataset))]
-    if not all(scan.spacing for scan in scans):
-        raise ValueError(
-            f"The rater needs HU and a spacing, and a file of {dataset.name} has none."
-        )
-    numbers = {
-        name: [number(cell, name) for cell in dataset.column(name)]
-        for name in ("rating", "readers", "diameter_mm")
-    }
-    label = dataset.column("label").map(lambda cell: cell and diagnosis(cell))
-    table = dataset.table[["dataset", "id", "patient"]].assign(
-        **numbers, label=label, pixel_mm=[scan.spacing[-1] for scan in scans if scan.spacing]
-    )
-    table = table.fillna({"readers": 1, "rating": label.map({"benign": 2, "malignant": 4})})
-    table = table.fillna({"rating": 3})
-    return Rated(table, [np.squeeze(scan.pixels) for scan in scans])
 
 
 class RaterNetwork(nn.Module):
@@ -92,12 +48,12 @@ def rater_loss(outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def train_rater(
-    nodules: Rated, width: int, schedule: Schedule, seed: int, checkpoint: Path | None = None
+    nodules: Marked, width: int, schedule: Schedule, seed: int, checkpoint: Path | None = None
 ) -> Trained:
     """Train the rater on all `nodules`, those that the readers could not decide on too."""
     torch.manual_seed(seed)
     columns = nodules.table[["rating", "diameter_mm", "readers", "pixel_mm"]].to_numpy(float)
-    draw = partial(_examples, nodules.crops, columns)
+    draw = partial(_examples, nodules.volumes, columns)
     return fit_examples(RaterNetwork(width), draw, rater_loss, schedule, seed, "rater", checkpoint)
 
 
@@ -108,18 +64,13 @@ def export_rater(width: int, weights: bytes) -> bytes:
 
 
 def _examples(crops: list[np.ndarray], columns: np.ndarray, rng: Generator, count: int) -> list:
-    return [_example(crops, columns, rng) for _ in range(count)]
-
-
-def _example(
-    crops: list[np.ndarray], columns: np.ndarray, rng: Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    index, zoom = rng.integers(len(crops)), np.exp(rng.normal(0, 0.06))
-    rating, diameter, readers, pixel_mm = columns[index]
-    centre = np.floor_divide(crops[index].shape, 2) + rng.normal(
-        0, 0.6 + np.nan_to_num(diameter) / 15, 2
-    )
-    axes = augment.random_axes(rng, RATER_MM / pixel_mm / zoom, 0.04)
-    patch = augment.rescanned(resampled(crops[index], centre, axes, RATER_SIDE)[None], rng)
-    targets = [rating - 3, np.log(diameter * zoom / 8), readers]
-    return rater_input(patch + rng.normal(0, 15))[0], np.array(targets)
+    examples = []
+    for index in rng.integers(len(crops), size=count):
+        [crop], (rating, diameter, readers, pixel_mm) = crops[index], columns[index]
+        zoom, shift = np.exp(rng.normal(0, 0.06)), 0.6 + np.nan_to_num(diameter) / 15
+        centre = np.floor_divide(crop.shape, 2) + rng.normal(0, shift, 2)
+        axes = augment.random_axes(rng, RATER_MM / pixel_mm / zoom, 0.04)
+        patch = augment.rescanned(resampled(crop, centre, axes, RATER_SIDE)[None], rng)
+        targets = np.array([rating - 3, np.log(diameter * zoom / 8), readers])
+        examples.append((rater_input(patch + rng.normal(0, 15))[0], targets))
+    return examples

@@ -16,7 +16,6 @@ from lunglab.ct.scoring import Outliner, score_outlines
 from lunglab.ct.training import augment
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
 from lunglab.ct.training.prior_examples import other_point
-from lunglab.ct.training.rater import Rated
 from lunglab.ct.window import Window
 from lunglab.images.masks import deepest, grow
 from lunglab.images.scan import Scan
@@ -24,7 +23,7 @@ from lunglab.metrics import dice
 from lunglab.progress import progress
 
 Files = dict[str, bytes]  # ONNX models by file name, as `LesionModels` takes them
-_CASE = ["dataset", "id", "patient"]
+CASE = ["dataset", "id", "patient"]
 _CLICKS = 5  # in each lesion, for its steadiness
 
 
@@ -55,20 +54,16 @@ def score_stability(lesions: Lesions, files: Files, seed: int) -> pd.DataFrame:
         clicks = [usual, *rng.choice(np.argwhere(reference), _CLICKS - 1)]
         for method, restarts in {"prior": 0, "improved": 3}.items():
             found = [outline_or_none(models, scan, click, restarts) for click in clicks]
-            figures = {
-                "method": method,
-                "dice_3d": dice(found[0].mask, reference) if found[0] else 0,
-                "diameter_spread_mm": np.ptp([one.diameter for one in found if one] or [np.nan]),
-            }
-            rows.append({name: case[name] for name in _CASE} | figures)
-    return pd.DataFrame(rows, columns=[*_CASE, "method", "dice_3d", "diameter_spread_mm"])
+            overlap = dice(found[0].mask, reference) if found[0] else 0
+            spread = np.ptp([one.diameter for one in found if one] or [np.nan])
+            rows.append(case | {"method": method, "dice_3d": overlap, "diameter_spread_mm": spread})
+    return pd.DataFrame(rows, columns=[*CASE, "method", "dice_3d", "diameter_spread_mm"])
 
 
 def score_clicks(cases: Marked, files: Files, seed: int) -> pd.DataFrame:
     """A row for each click: what it was `on`, and 1 or 0 for whether it was accepted.
 
     That stands in `clicks_accepted` for a click on a lesion, and in `others_accepted` otherwise.
-
     Each case's slice with the most lesion gets a click on that, and a whole slice gets one each
     on air, on the body outside the lungs (wall, heart or abdomen) and on a vessel in the lung.
     """
@@ -86,32 +81,25 @@ def score_clicks(cases: Marked, files: Files, seed: int) -> pd.DataFrame:
             clicks["vessel"] = _vessels_middle(plane, clear, clicks["vessel"])
         for on, click in clicks.items():
             found = outline_or_none(models, Scan(plane, (case["pixel_mm"],) * 2), click)
-            verdict = {
-                "on": on,
-                "score": found.score if found else 0.0,
-                "clicks_accepted" if on == "lesion" else "others_accepted": float(
-                    bool(found and found.status == "accepted")
-                ),
-            }
-            rows.append({name: case[name] for name in _CASE} | verdict)
-    columns = [*_CASE, "on", "score", "clicks_accepted", "others_accepted"]
+            share = "clicks_accepted" if on == "lesion" else "others_accepted"
+            accepted = float(bool(found and not found.reason))
+            rows.append(case | {"on": on, "score": found.score if found else 0.0, share: accepted})
+    columns = [*CASE, "on", "score", "clicks_accepted", "others_accepted"]
     return pd.DataFrame(rows, columns=columns).assign(method="improved")
 
 
-def score_ratings(nodules: Rated, files: Files) -> pd.DataFrame:
+def score_ratings(nodules: Marked, files: Files) -> pd.DataFrame:
     """The rating of each nodule that has a label, outlined from a click in its crop's middle.
 
     `label` is true for malignant. A nodule that gets no outline scores 0.
     """
-    models, nodules = LesionModels(files), nodules[nodules.table.label != ""]
-    scores = []
-    for index, crop in enumerate(progress(nodules.crops, "rating")):
-        scan = Scan(crop, (nodules.table.pixel_mm[index],) * 2)
-        found = outline_or_none(models, scan, np.floor_divide(crop.shape, 2))
+    models, table, scores = LesionModels(files), nodules.table.query("label != ''"), []
+    for index, pixel_mm in progress(list(table.pixel_mm.items()), "rating"):
+        [crop] = nodules.volumes[index]
+        found = outline_or_none(models, Scan(crop, (pixel_mm,) * 2), np.floor_divide(crop.shape, 2))
         scores.append((found and found.malignancy) or 0.0)
-    return nodules.table[[*_CASE, "diameter_mm"]].assign(
-        label=nodules.table.label == "malignant", score=scores, method="improved"
-    )
+    label = table.label == "malignant"
+    return table[[*CASE, "diameter_mm"]].assign(label=label, score=scores, method="improved")
 
 
 def outline_or_none(
