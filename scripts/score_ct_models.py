@@ -11,8 +11,7 @@ import pandas as pd
 from lunglab.ct.inference.models import FINDER, OUTLINER, RATER, LesionModels
 from lunglab.ct.lesions import gather_lesions
 from lunglab.ct.training import froc, scoring
-from lunglab.ct.training.cases import gather_marked, split_patients
-from lunglab.ct.training.rater import gather_rated
+from lunglab.ct.training.cases import gather_marked, gather_rated, split_patients
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.runtime import PACKAGED
 from lunglab.study.results import scores, wording

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from lunglab.ct.inference.models import FINDER, OUTLINER, RATER
-from lunglab.ct.training.cases import gather_marked, split_patients
+from lunglab.ct.training.cases import gather_marked, gather_rated, split_patients
 from lunglab.ct.training.finder import export_finder, train_finder
 from lunglab.ct.training.prior import export_prior, train_prior
-from lunglab.ct.training.rater import export_rater, gather_rated, train_rater
+from lunglab.ct.training.rater import export_rater, train_rater
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
 

@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
 def _lesion(args: Namespace) -> int:
     from lunglab.commands.lesion import lesion_files
     from lunglab.commands.lesion_inputs import Point
-    from lunglab.commands.lesion_report import sentence, tally
+    from lunglab.commands.lesion_report import headline, tally
     from lunglab.ct.inference.outline import OPINION
 
     points = [*map(Point, args.at), *(Point(values, mm=True) for values in args.at_mm)]
@@ -51,7 +51,7 @@ def _lesion(args: Namespace) -> int:
     if len({row["id"] for row in rows}) == 1:
         told = [row for row in rows if row["status"] != "error"][:_MOST_PRINTED]
         rated = any(row.get("malignancy") is not None for row in told)
-        notes += [*rows[0].get("notes", ()), *map(sentence, told), *[OPINION] * rated]
+        notes += [*rows[0].get("notes", ()), *map(headline, told), *[OPINION] * rated]
     print(*notes, *[tally(rows)] * (len(rows) > 1), args.out.absolute() / "report.html", sep="\n")
     return int(bool(errors))
 

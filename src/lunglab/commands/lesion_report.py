@@ -60,6 +60,14 @@ def sentence(row: Row) -> str:
     return " ".join(words)
 
 
+def headline(row: Row) -> str:
+    """A row in words, after its lesion's number, place and score."""
+    if "x" not in row:
+        return sentence(row)
+    score = "" if row["score"] is None else f", score {row['score']:.2f}"
+    return f"Lesion {row['lesion']} at {_place(row)}{score}. {sentence(row)}"
+
+
 def tally(rows: list[Row]) -> str:
     """How many lesions there are in how many scans, and how many need a look."""
     lesions, scans = list(filter(_sizes, rows)), len({row["file"] for row in rows})
@@ -76,10 +84,7 @@ def scan_page(
     """A page of one scan's lesions; with its `labels`, of all its slices too."""
     body = [parts.heading(job.label)]
     if outlines:
-        tiles = [
-            (outline.pictures(), f"Lesion {row['lesion']}{_score(row)}. {sentence(row)}")
-            for outline, row in zip(outlines, rows, strict=True)
-        ]
+        tiles = [(one.pictures(), headline(row)) for one, row in zip(outlines, rows, strict=True)]
         rated = any(row["malignancy"] is not None for row in rows)
         body.append(Gallery(tiles, f"Open one to see each slice's sizes. {OPINION * rated}").html())
     if labels is not None:
@@ -162,7 +167,7 @@ def _cells(row: Row) -> dict[str, str]:
         "Mean HU": shown("mean_hu", 0),
         "Texture": row.get("texture") or "",
         "Side": row.get("side") or "",
-        "X,Y,SLICE": ",".join(str(row[name]) for name in _PLACE[:3] if name in row),
+        "X,Y,SLICE": _place(row),
         "Reason": row.get("reason", ""),
     }
 
@@ -186,8 +191,8 @@ def _is_flat(row: Row) -> bool:
     return "area_mm2" in row or "area_pixels" in row
 
 
-def _score(row: Row) -> str:
-    return "" if row["score"] is None else f", score {row['score']:.2f}"
+def _place(row: Row) -> str:
+    return ",".join(str(row[name]) for name in _PLACE[:3] if name in row)
 
 
 def _counted(count: int, noun: str) -> str:

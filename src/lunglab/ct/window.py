@@ -1,5 +1,6 @@
 """Windows cut from a slice, and what each of our networks is shown of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -47,6 +48,12 @@ class Window:
         if not np.isfinite(patch).all():
             raise ValueError("The image holds NaN or infinite values near the point.")
         return patch if self.shape == (SIDE, SIDE) else resize(patch, (SIDE, SIDE))
+
+
+def disc(shape: tuple[int, ...], centre: Iterable[float], radius: float) -> np.ndarray:
+    """A mask of the pixels within `radius` of `centre` (row, column)."""
+    (row, column), (rows, columns) = centre, np.ogrid[: shape[0], : shape[1]]
+    return np.hypot(rows - row, columns - column) <= radius
 
 
 def levels(patch: np.ndarray) -> tuple[float, float, float]:

@@ -30,13 +30,14 @@ def lesion_stack(upright: Upright, region: Region, side: int) -> Stack:
     planes = upright.volume[box] if upright.in_hounsfield else as_hounsfield(upright.volume[box])
     masks = np.zeros(planes.shape, bool)
     masks[*(np.argwhere(region.mask) + region.corner - start).T] = True
-    unit, pictures = "mm" if upright.scan.spacing else "pixels", []
+    unit, square = ("mm", "mm²") if upright.scan.spacing else ("pixels", "pixels")
+    pictures = []
     for number, (plane, mask) in enumerate(zip(planes, masks, strict=True), start[0]):
         label = "beyond the lesion"
         if mask.any():
             long, short = measures.axes(mask, upright.sizes[1:])
             area = mask.sum() * upright.sizes[1:].prod()
-            label = f"{long:.1f} by {short:.1f} {unit}, area {area:.0f}"
+            label = f"{long:.1f} by {short:.1f} {unit}, area {area:.0f} {square}"
         pictures.append(_picture(upright, plane, mask, (number, *start[1:]), side, label))
     return Stack(pictures, int(region.middle[0] - start[0]), int(start[0]))
 

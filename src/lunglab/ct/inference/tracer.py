@@ -240,9 +240,8 @@ class Tracer:
 
 
 def _joined(sections: dict[int, Section], logit: float) -> Region:
-    voxels = np.vstack(
-        [np.argwhere(one.mask[None]) + (z, *one.window.corner) for z, one in sections.items()]
-    )
+    corners = {number: np.array([number, *one.window.corner]) for number, one in sections.items()}
+    voxels = np.vstack([np.argwhere(sections[z].mask[None]) + corners[z] for z in sections])
     corner = voxels.min(0)
     mask = np.zeros(voxels.max(0) - corner + 1, bool)
     mask[*(voxels - corner).T] = True

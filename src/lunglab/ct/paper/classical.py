@@ -9,7 +9,7 @@ import numpy as np
 
 from lunglab.ct import level_set
 from lunglab.ct.paper import fuzzy
-from lunglab.ct.window import Window
+from lunglab.ct.window import Window, disc
 from lunglab.images.grey import window as grey_window
 from lunglab.images.masks import under
 
@@ -121,5 +121,4 @@ def _clicked(mask: np.ndarray) -> np.ndarray:
 
 
 def _seed(patch: np.ndarray) -> np.ndarray:
-    rows, columns = np.indices(patch.shape) - len(patch) // 2
-    return np.hypot(rows, columns) <= 2.5
+    return disc(patch.shape, _middle(patch), 2.5)

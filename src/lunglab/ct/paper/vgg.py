@@ -106,7 +106,8 @@ def tune(
     conv = _run(network[0], early)
     dense = training.predict(tuned[:2], conv, "head", batch=128)
     scores = expit(training.predict(tuned[2:], dense, "head", batch=128))
-    return dict(curve=trained.curve, conv=conv.astype(np.float16), dense=dense, scores=scores)
+    conv = conv.astype(np.float16)
+    return {"curve": trained.curve, "conv": conv, "dense": dense, "scores": scores}
 
 
 def _fit(

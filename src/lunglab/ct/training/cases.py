@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
-import cv2
 import numpy as np
 import pandas as pd
 
 from lunglab.ct.anatomy import LUNG_LIMIT, as_hounsfield, assumed_pixel, finite, lung_mask
 from lunglab.ct.lesions import NEVER_TUNED_ON
+from lunglab.ct.window import disc
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis
 from lunglab.datasets.splits import hold_out
@@ -36,6 +37,15 @@ class Marked:
     table: pd.DataFrame
     volumes: list[np.ndarray]
     labels: list[np.ndarray]
+
+    def __getitem__(self, keep: pd.Series) -> "Marked":
+        return _gathered(compress(self._cases(), keep))
+
+    def __add__(self, other: "Marked") -> "Marked":
+        return _gathered([*self._cases(), *other._cases()])
+
+    def _cases(self) -> Iterator[Case]:
+        return zip(self.table.to_dict("records"), self.volumes, self.labels, strict=True)
 
     def odds(self, keep: pd.Series, shares: pd.Series | float = 1) -> np.ndarray:
         """Probabilities that draw the kept cases' sets by `shares`, and their patients evenly."""
@@ -119,9 +129,7 @@ def _marked(dataset: Dataset) -> Iterator[Case]:
         labels = np.zeros(scan.pixels.shape, np.uint8)
         for mark in marks_of(dataset, index).sort_values("kind").itertuples():
             label, margin = (IGNORE, 3) if mark.kind == "ignore" else (LESION, 0)
-            radius = max(mark.diameter_mm / 2 + margin, 2) / _pixel_mm(scan)
-            centre = round(16 * mark.x), round(16 * mark.y)
-            cv2.circle(labels, centre, round(16 * radius), (label,), cv2.FILLED, shift=4)
+            labels[_disc(scan, (mark.y, mark.x), mark.diameter_mm / 2 + margin)] = label
         yield _case(dataset, index, scan, as_hounsfield(scan.pixels), labels)
 
 
@@ -135,8 +143,12 @@ def _rated(dataset: Dataset, index: int) -> Case:
         name: number(cells.get(name) or str(blanks.get(name, "")), name)
         for name in ("rating", "readers", "diameter_mm")
     }
-    labels = np.zeros(scan.pixels.shape, np.uint8)
-    return _case(dataset, index, scan, scan.pixels, labels, label=label, **numbers)
+    mark = _disc(scan, np.floor_divide(scan.pixels.shape, 2), numbers["diameter_mm"] / 2)
+    return _case(dataset, index, scan, scan.pixels, np.uint8(LESION) * mark, label=label, **numbers)
+
+
+def _disc(scan: Scan, centre: Iterable[float], radius_mm: float) -> np.ndarray:
+    return disc(scan.pixels.shape, centre, np.fmax(radius_mm, 2) / _pixel_mm(scan))
 
 
 def _case(

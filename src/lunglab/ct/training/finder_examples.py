@@ -1,15 +1,20 @@
 """Training examples for the finder: patches of whole slices, and where their lesions are."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
+from lunglab.ct.anatomy import LUNG_LIMIT
 from lunglab.ct.training import augment
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
-from lunglab.ct.window import FINDER_MM, FINDER_STRIDE, finder_input, resampled
+from lunglab.ct.window import FINDER_MM, FINDER_STRIDE, Window, finder_input, resampled
 from lunglab.images.masks import grow
 
 _PASTED = 0.12  # the share of patches that get another patient's lesion
+_CROPS = 0.5  # the share of small patches that come from a crop of a nodule
 _FAINTEST = 8  # mm²; the last sliver of a lesion is neither to be found nor a false alarm
 
 
@@ -20,26 +25,29 @@ class FinderExamples:
         self.cases, table = cases, cases.table
         patients = table.groupby("dataset").patient.transform("nunique")
         self.odds = cases.odds(table.whole, patients**0.3)
-        self.donors = [
-            (volume[number], labels[number] == LESION)
-            for volume, labels, outlined in zip(cases.volumes, cases.labels, table.outlined)  # noqa: B905
-            if outlined and (labels == LESION).sum((1, 2)).max() >= 12
-            for number in [(labels == LESION).sum((1, 2)).argmax()]
-        ]
+        # A nodule that few readers marked may be none.
+        readers = table.get("readers", pd.Series(4, table.index)).fillna(4)
+        self.crop_odds = (~table.whole * readers).to_numpy(float)
+        self.donors = [*_donors(cases, table.outlined | ~table.whole & (readers > 1))]
         self.pixel_mm, self.slice_mm = table.pixel_mm.to_numpy(), table.slice_mm.to_numpy()
 
     def __call__(self, rng: Generator, count: int) -> list[tuple[np.ndarray, ...]]:
         """Small patches show more nodules for the same work, and tumours need large ones."""
-        if rng.random() < 0.6:
+        if rng.random() < 0.5:
             return [self._example(rng, 64, 0.04) for _ in range(count)]
         return [self._example(rng, 128, 0.2) for _ in range(max(2, count // 4))]
 
     def _example(self, rng: Generator, side: int, drawn: float) -> tuple[np.ndarray, np.ndarray]:
-        index = rng.choice(len(self.odds), p=self.odds)
+        crop = side == 64 and self.crop_odds.any() and rng.random() < _CROPS
+        odds = self.crop_odds / self.crop_odds.sum() if crop else self.odds
+        index = rng.choice(len(odds), p=odds)
         plane, labels, thick = self._slice(index, rng)
         pixel_mm = self.pixel_mm[index]
         kind = rng.uniform(0 if augment.shows_lung(labels, pixel_mm) else _PASTED + drawn, 1)
-        if kind < _PASTED and self.donors:
+        if crop:
+            plane, labels = _mirrored_out(plane, labels, rng)
+            centre = augment.random_pixel(labels == LESION, rng)
+        elif kind < _PASTED and self.donors:
             donor = self.donors[rng.integers(len(self.donors))]
             centre = augment.paste_lesion(plane, labels, donor, rng)
         elif kind < _PASTED + drawn:
@@ -49,6 +57,12 @@ class FinderExamples:
             centre = augment.random_pixel(labels == LESION, rng)
         else:
             centre = augment.random_pixel(labels == LUNG if kind < 0.95 else plane > -500, rng)
+        # Or the network learns that only small patches hold nodules, and never more than one.
+        if side > 64 and self.donors and augment.shows_lung(labels, pixel_mm):
+            near, _ = Window(tuple(centre), (round(100 / pixel_mm),) * 2).overlap(plane.shape)
+            for donor in rng.integers(len(self.donors), size=rng.poisson(1.2)):
+                if augment.shows_lung(labels[near], 2 * pixel_mm):
+                    augment.paste_lesion(plane[near], labels[near], self.donors[donor], rng)
         if thick > 1.3:
             plane = _thickened(plane, thick)
 
@@ -111,6 +125,31 @@ def targets(lesion: np.ndarray, ignored: np.ndarray) -> np.ndarray:
             background &= ~grow(mask, 5)
     maps[1] = cv2.resize(background.astype(np.float32), size) == 1
     return maps
+
+
+def _donors(cases: Marked, keep: pd.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each lesion's largest slice and mask. A disc will do for a nodule with lung all around."""
+    for index in np.flatnonzero(keep):
+        number = (cases.labels[index] == LESION).sum((1, 2)).argmax()
+        plane, mask = cases.volumes[index][number], cases.labels[index][number] == LESION
+        if mask.sum() < 12:
+            continue
+        if cases.table.outlined[index]:
+            yield plane, mask
+        elif np.mean(plane[grow(mask, 4) & ~grow(mask, 2)] > LUNG_LIMIT) < 0.1:
+            yield plane, grow(mask, 1)
+
+
+def _mirrored_out(
+    plane: np.ndarray, labels: np.ndarray, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A crop that goes on in mirror images, which count for nothing in the loss.
+
+    A blank margin would give the nodule away. So would edges at a fixed distance from it.
+    """
+    trims = rng.integers(0, np.floor_divide(plane.shape, 8) + 1, (2, 2))
+    box = tuple(map(slice, trims[0], plane.shape - trims[1]))
+    return np.pad(plane[box], 48, "reflect"), np.pad(labels[box], 48, constant_values=IGNORE)
 
 
 def _thickened(plane: np.ndarray, rows: float) -> np.ndarray:

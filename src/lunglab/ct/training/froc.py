@@ -51,12 +51,10 @@ def judge(
     reach = np.maximum(marks.diameter_mm.to_numpy(float) / 2, 3) + 1
     hits = np.linalg.norm(centres[:, None] - places, axis=2) * pixel_mm <= reach[:, None]
     nodules, alarms = marks.kind.to_numpy() != "ignore", ~hits.any(0)
-    found = [(hit * scores).max(initial=0) for hit in hits[nodules]]
-    return [
-        {"label": label, "score": score, "x": x, "y": y}
-        for label, own, at in [(True, found, centres[nodules]), (False, scores[alarms], places[alarms])]
-        for score, (x, y) in zip(own, at, strict=True)
-    ]
+    best = (hits * scores).max(1, initial=0)
+    rows = [(True, score, *at) for score, at in zip(best[nodules], centres[nodules], strict=True)]
+    rows += [(False, score, *at) for score, at in zip(scores[alarms], places[alarms], strict=True)]
+    return [dict(zip(("label", "score", "x", "y"), row, strict=True)) for row in rows]
 
 
 def froc(cases: pd.DataFrame, slices: int) -> pd.DataFrame:
