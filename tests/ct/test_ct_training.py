@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from lunglab.ct.training import augment, froc
-from lunglab.ct.training.cases import LESION, LUNG, split_patients
-from lunglab.ct.training.finder_examples import targets
-from lunglab.ct.window import resampled
+from lunglab.ct.training.cases import LESION, LUNG, Marked, split_patients
+from lunglab.ct.training.finder_examples import FinderExamples, targets
+from lunglab.ct.window import disc, resampled
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.splits import hold_out
 
@@ -76,3 +76,19 @@ def test_added_lesions_are_labelled_where_they_show(seed):
     for plane, marks in zip(planes, labels, strict=True):
         assert plane[marks == LESION].mean() > -300
         assert plane[marks == LUNG].mean() < -800
+
+
+def test_the_finder_learns_from_a_crop_but_not_from_its_mirror_images():
+    nodule = disc((40, 40), (20, 20), 4)
+    crop = np.where(nodule, 30, -850), np.where(nodule, LESION, LUNG).astype(np.uint8)
+    empty = np.full((200, 200), -850), np.zeros((200, 200), np.uint8)
+    table = pd.DataFrame({"patient": ["a", "b"], "whole": [False, True]})
+    table = table.assign(dataset="set", pixel_mm=1.0, slice_mm=np.nan, outlined=False)
+    cases = Marked(table, *([a[None], b[None]] for a, b in zip(crop, empty, strict=True)))
+    draw, rng = FinderExamples(cases), np.random.default_rng(0)
+    shown = [example for _ in range(8) for example in draw(rng, 8) if example[1][0].any()]
+    assert len(shown) > 4
+    for [patch], (core, background, _) in shown:
+        assert patch[::2, ::2][core > 0].mean() > 0
+        assert (patch[::2, ::2][background > 0] < 0).all()
+        assert background.mean() < 0.8

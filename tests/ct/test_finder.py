@@ -133,3 +133,16 @@ def test_the_large_tumour_of_a_whole_scan(data):
     best, *others = lunglab.find_lesions(scan.cases.image[0])
     assert dice(best.mask, scan.mask(0)) > 0.7
     assert (best.side, len(others) <= 2) == ("left", True)
+
+
+def test_a_scan_clipped_to_a_soft_tissue_window_is_refused():
+    volume = chest(3)[0]
+    with pytest.raises(ValueError, match="soft-tissue window"):
+        lunglab.find_lesions((volume * 4).clip(-160, 240), spacing=SPACING)
+    assert not anatomy.is_tissue_window(volume.clip(-1000, 400))
+
+
+def test_a_body_without_lungs_shows_none():
+    volume = chest(3)[0]
+    assert anatomy.shows_lung(volume, 1)
+    assert not anatomy.shows_lung(np.where(volume > -920, 30, -1000), 1)

@@ -11,7 +11,7 @@ from lunglab.commands.batch import Job, Outcome, Results, Row, batch_folder, run
 from lunglab.commands.lesion_api import accepted
 from lunglab.commands.lesion_inputs import Point, Request, lesion_jobs
 from lunglab.commands.lesion_report import lesion_row, scan_page, write_report
-from lunglab.ct.anatomy import is_mask
+from lunglab.ct.anatomy import is_mask, shows_lung
 from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.tracer import NothingThereError
@@ -98,6 +98,8 @@ class _Worker:
         mask = labels.view(bool) if max(numbers, default=0) < 2 else labels
         files: dict[str, bytes] = {}
         shared: Row = {"notes": list(scan.scan.notes)}
+        if not found and not shows_lung(scan.volume, scan.likely_sizes[2]):
+            shared["notes"].append("It seems to show no air-filled lung, so little was searched.")
         if outlines or self.form != "dicom-seg":  # which cannot be empty
             content, suffix = mask_bytes(mask, scan.scan, self.form)
             shared["mask"] = name = f"mask{suffix}" if job.alone else f"masks/{job.name}{suffix}"
@@ -114,10 +116,10 @@ class _Worker:
             scan = accepted(request.source.read(), models)
             if not request.points and is_mask(scan.volume):
                 raise RefusedError("It holds so few values that it must be a mask, not a CT scan.")
+            if not request.points:
+                return scan, [*models.find(scan, threads=self.threads)]
         except RefusedError as error:
             return None, [{"status": "refused", "reason": str(error)}]
-        if not request.points:
-            return scan, [*models.find(scan, threads=self.threads)]
         if len(request.points) > _MOST_LABELS:
             raise ValueError(f"A mask holds {_MOST_LABELS} lesions at most: give fewer points.")
         return scan, [_at(point, scan, models) for point in request.points]

@@ -14,7 +14,6 @@ from lunglab.files import OutputFolder
 from lunglab.images.scan import Scan
 from lunglab.report.html import PICTURES, body_of, page, parts, patient, without_links
 from lunglab.report.pictures import Gallery
-from lunglab.report.spreadsheet import csv_text, path_cell
 
 _LENGTHS = ("diameter", "long_axis", "short_axis", "mean_diameter")
 _SIZES = (*(f"{name}_mm" for name in _LENGTHS), "volume_mm3")
@@ -104,9 +103,8 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
     write_table(listed, [*first, "mean_hu", "texture", "side", *_PLACE, "mask", "model"], folder)
 
     scans = {name: list(own) for name, own in groupby(rows, lambda row: row["id"])}
-    header, cells = ["file", "lesions", "note", "mask", "model"], list(map(_scan, scans.values()))
-    safe = [[path_cell(file), n, note, path_cell(mask), by] for file, n, note, mask, by in cells]
-    folder.write("scans.csv", csv_text(header, safe))
+    summary = list(map(_scan, scans.values()))
+    write_table(summary, ["file", "lesions", "note", "mask", "model"], folder, "scans.csv")
 
     body = [parts.heading("CT lesions", 1), parts.finding(tally(rows))]
     if lesions := sorted(filter(_sizes, rows), key=lambda row: -(row.get("score") or 0)):
@@ -114,7 +112,7 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
         links = parts.files([("CSV", "results.csv")])
         table = [[*_cells(row).values()] for row in lesions]
         body.append(parts.table(list(_cells({})), table, caption, links))
-    shown = [[file, str(count), note] for file, count, note, *_ in cells]
+    shown = [[scan["file"], str(scan["lesions"]), scan["note"]] for scan in summary]
     links = parts.files([("CSV", "scans.csv")])
     body.append(parts.table(["Scan", "Lesions", "Note"], shown, "The scans.", links))
     body += _pictures(scans, folder)
@@ -122,11 +120,10 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
     folder.write("report.html", page("CT lesions", "\n".join(body), notes=notes, made_by=models))
 
 
-def _scan(rows: list[Row]) -> list:
+def _scan(rows: list[Row]) -> Row:
     count = len({row.get("lesion") for row in rows if _sizes(row)})
     notes = [*(sentence(row) for row in rows if not _sizes(row)), *rows[0].get("notes", ())]
-    file, mask, model = (rows[0].get(name, "") for name in ("file", "mask", "model"))
-    return [file, count, " ".join(notes), mask, model]
+    return rows[0] | {"lesions": count, "note": " ".join(notes)}
 
 
 def _pictures(scans: dict[str, list[Row]], folder: OutputFolder) -> list[str]:

@@ -9,6 +9,7 @@ from lunglab.images.masks import components, fill_holes, grow, inner, largest
 
 FLOOR, AIR, _EMPTY, LUNG_LIMIT = -1024, -1000, -950, -450  # HU
 _LARGE_MM2 = 2500
+CROP_MM = 150  # a picture narrower than this is not of a whole chest
 _FIELD_MM, _CROP_PIXEL_MM = 350, 0.75  # the usual field of view, and the usual pixel
 
 
@@ -58,6 +59,15 @@ def is_mask(pixels: np.ndarray) -> bool:
     return len(np.unique(_sample(pixels))) < 8 and not is_hounsfield(pixels)
 
 
+def is_tissue_window(pixels: np.ndarray) -> bool:
+    """Whether the values are HU cut off near those of fat, so that all lung is one black."""
+    sample = _sample(pixels)
+    floor = sample.min(initial=0)
+    return bool(
+        LUNG_LIMIT < floor <= -100 and np.mean(sample == floor) > 0.2 and sample.max() > 128
+    )
+
+
 def assumed_pixel(shape: tuple[int, ...]) -> float:
     """A likely pixel size in mm, for the networks' eyes only: no reported size rests on it."""
     side = max(shape[-2:])
@@ -79,6 +89,13 @@ def lung_mask(plane: np.ndarray, pixel_mm: float) -> np.ndarray:
     dense = cv2.blur(plane.astype(np.float32), (3, 3)) > _EMPTY
     air = grow(dark & grow(body, -pixels(6)) & (fill_holes(~dark) | dense), -pixels(2))
     return grow(grow(air, pixels(2) + pixels(5)), -pixels(5))
+
+
+def shows_lung(volume: np.ndarray, pixel_mm: float) -> bool:
+    """Whether a scan holds more air than a head or an abdomen does. A crop is taken to."""
+    planes = as_hounsfield(volume[:: len(volume) // 16 + 1])
+    areas = (lung_mask(finite(plane), pixel_mm).sum() * pixel_mm**2 for plane in planes)
+    return min(volume.shape[1:]) * pixel_mm < CROP_MM or max(areas) > _LARGE_MM2
 
 
 def hull(mask: np.ndarray) -> np.ndarray:

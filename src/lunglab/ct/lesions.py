@@ -1,5 +1,7 @@
-"""The lesions of a set, each with the slice and the click on which it is scored."""
+"""A set's lesions, and scoring outlines of them: all methods get one click, and none the mask."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +10,15 @@ import pandas as pd
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.splits import hold_out
 from lunglab.images.masks import deepest
+from lunglab.metrics import dice, iou, surface_distance
+from lunglab.progress import progress
 from lunglab.store import storable
 
+CASE = ["dataset", "id", "patient"]  # the columns that say which case a row is of
 SMALLEST = 20  # pixels of a mask that is scored
 NEVER_TUNED_ON = ("LIDC-IDRI-0001",)  # the patient of the worked DICOM example
 _MARGIN = 96  # pixels kept around a lesion: more than any window reaches past it
+Outliner = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]  # (slice, click) to a mask
 
 
 @storable
@@ -46,10 +52,8 @@ def gather_lesions(datasets: list[Dataset], test_share: float) -> Lesions:
     for dataset in map(Dataset.with_masks, datasets):
         patients = dataset.cases.patient
         held = hold_out(patients, test_share) | patients.isin(NEVER_TUNED_ON)
-        table = dataset.table[["dataset", "id", "patient"]].assign(
-            texture=dataset.column("texture")
-        )
-        for index, row in enumerate(table.assign(held_out=held).to_dict("records")):
+        table = dataset.table[CASE].assign(texture=dataset.column("texture"), held_out=held)
+        for index, row in enumerate(table.to_dict("records")):
             mask = np.array(dataset.mask(index), ndmin=3)
             if (area := int(mask.sum((1, 2)).max())) < SMALLEST:
                 continue
@@ -66,3 +70,25 @@ def gather_lesions(datasets: list[Dataset], test_share: float) -> Lesions:
     table = pd.DataFrame(rows)
     table["held_out"] = table.groupby("patient").held_out.transform("any")
     return Lesions(table, volumes, masks)
+
+
+def score_outlines(lesions: Lesions, methods: dict[str, Outliner]) -> pd.DataFrame:
+    """Outline each lesion's largest slice by each method, from a click at its deepest pixel.
+
+    Returns a row for each lesion and method, with the lesions' own columns, `lesion` (its index),
+    `dice`, `iou`, `surface_pixels` and `milliseconds`. An empty outline has a Dice of 0.
+    """
+    cases, rows = lesions.table.to_dict("records"), []
+    for index in progress(range(len(lesions)), "outlining"):
+        plane, reference, click = lesions.case(index)
+        for name, method in methods.items():
+            start = time.perf_counter()
+            mask = method(plane, click)
+            scores = {
+                "milliseconds": 1000 * (time.perf_counter() - start),
+                "dice": dice(mask, reference),
+                "iou": iou(mask, reference),
+                "surface_pixels": surface_distance(mask, reference),
+            }
+            rows.append(cases[index] | {"lesion": index, "method": name} | scores)
+    return pd.DataFrame(rows).drop(columns="held_out")

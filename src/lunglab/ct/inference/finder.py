@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 import cv2
 import numpy as np
 
-from lunglab.ct.anatomy import as_hounsfield, finite, joined_lungs, lung_mask
+from lunglab.ct.anatomy import CROP_MM, as_hounsfield, finite, joined_lungs, lung_mask
 from lunglab.ct.inference.upright import Index, Upright
 from lunglab.ct.window import FINDER_MM, FINDER_STRIDE, finder_input, resampled
 from lunglab.images.geometry import resize
@@ -16,7 +16,7 @@ from lunglab.runtime import Session
 
 _SLAB_MM = 2.2  # thinner slices are averaged: less noise, less work, and as in training
 _MARGIN_MM = 24  # around the lungs, for tumours that grow into the wall
-_WIDEST_MM, _CROP_MM = 1000, 150
+_WIDEST_MM = 1000
 _CELL_MM = FINDER_MM * FINDER_STRIDE
 _FLOOR = -2.5  # the logit of the lowest peak that counts
 _MOST_GAIN = 1.0  # what a second look can add to a peak's logit, so that low ones need none
@@ -73,7 +73,7 @@ class Finder:
         """The lungs on these slices, on a 2 mm grid. All of a crop counts as lung."""
         extent = self.sizes[1:] * self.volume.shape[1:]
         cells = np.maximum(np.rint(extent / _CELL_MM), 1).astype(int)
-        if extent.min() < _CROP_MM:
+        if extent.min() < CROP_MM:
             return np.ones((len(numbers), *cells), bool)
         pairs = zip(cells, self.volume.shape[1:], strict=True)
         grid = np.ix_(*((np.arange(count) * 2 + 1) * side // (2 * count) for count, side in pairs))

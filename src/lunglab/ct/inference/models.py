@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from lunglab.ct.anatomy import is_tissue_window
 from lunglab.ct.inference.finder import Candidate, Finder, probability
 from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.tracer import Region, Tracer
 from lunglab.ct.inference.upright import Upright
+from lunglab.images.ct import RefusedError
 from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
 
 OUTLINER, FINDER, RATER = "lesion.onnx", "finder.onnx", "rater.onnx"
@@ -87,6 +89,11 @@ class LesionModels:
             raise ValueError(f"min_score must be from 0 to 1, not {min_score}.")
         if scan.scan.spacing and not scan.has_scale:
             raise ValueError(f"No chest CT has pixels of {scan.sizes[2]:g} mm: check the spacing.")
+        if is_tissue_window(scan.volume):
+            raise RefusedError(
+                "Its values are clipped to a soft-tissue window, in which the lungs show nothing. "
+                "Give the scan in its full range of HU."
+            )
         return self.listed(scan, Finder(self.finder, scan).candidates(min_score, threads))
 
     def listed(self, scan: Upright, candidates: list[Candidate]) -> list[Outline]:

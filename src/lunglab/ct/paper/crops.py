@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from lunglab.ct.lesions import CASE
 from lunglab.ct.slices import Slices, chest, windowed
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import diagnosis
@@ -24,11 +25,9 @@ def rated_crops(dataset: Dataset, folds: int, test_share: float) -> Slices:
     The table has each nodule's `fold` from `patient_folds`, and `diameter_mm` if all have one.
     """
     label = dataset.column("label").map(lambda cell: cell and diagnosis(cell))
-    table = dataset.table[["dataset", "id", "patient"]].assign(
-        label=label,
-        ct_malignant=label == "malignant",
-        fold=patient_folds(dataset.cases.patient, folds, test_share),
-    )[label != ""]
+    fold = patient_folds(dataset.cases.patient, folds, test_share)
+    table = dataset.table[CASE].assign(label=label, ct_malignant=label == "malignant", fold=fold)
+    table = table[label != ""]
     size = pd.to_numeric(dataset.column("diameter_mm").str.replace(",", "."), "coerce")[label != ""]
     if (size > 0).all():
         table["diameter_mm"] = size
@@ -46,9 +45,7 @@ def lesion_crops(dataset: Dataset, folds: int, test_share: float) -> Slices:
     A decoy is centred on a bright spot in the lung, mostly a vessel, and shows no mark of any
     kind. Plain lung would be told from a nodule by its middle pixel.
     """
-    table = dataset.table[["dataset", "id", "patient"]].assign(
-        fold=patient_folds(dataset.cases.patient, folds, test_share)
-    )
+    table = dataset.table[CASE].assign(fold=patient_folds(dataset.cases.patient, folds, test_share))
     rows, images = [], []
     for index, case in enumerate(progress(table.to_dict("records"), f"cropping {dataset.name}")):
         scan, marks = dataset.scan(index), dataset.findings[dataset.findings.id == case["id"]]

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from lunglab.ct.lesions import Lesions
+from lunglab.ct.lesions import Lesions, Outliner, score_outlines
 from lunglab.ct.paper import classical
-from lunglab.ct.scoring import Outliner, score_outlines
 from lunglab.metrics import dice
 from lunglab.progress import progress
 

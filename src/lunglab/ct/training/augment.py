@@ -39,7 +39,7 @@ def rescanned(patches: np.ndarray, rng: Generator) -> np.ndarray:
     return patches.astype(np.float32)
 
 
-def shows_lung(labels: np.ndarray, pixel_mm: float) -> bool:
+def has_room(labels: np.ndarray, pixel_mm: float) -> bool:
     """Whether a slice has room for a lesion. A little air may be gas in the bowel."""
     return bool(np.count_nonzero(labels == LUNG) * pixel_mm**2 > 4000)
 

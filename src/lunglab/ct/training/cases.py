@@ -160,15 +160,9 @@ def _case(
     for plane, marks in zip(volume, labels, strict=True):
         lungs = lung_mask(plane, pixel_mm) & fill_holes(plane > LUNG_LIMIT) if whole else True
         marks[lungs & (marks == 0)] = LUNG
-    row = {
-        "dataset": dataset.name,
-        "id": dataset.cases.id[index],
-        "patient": dataset.cases.patient[index],
-        "pixel_mm": pixel_mm,
-        "slice_mm": scan.spacing[0] if scan.spacing and scan.pixels.ndim == 3 else np.nan,
-        "outlined": False,
-        "whole": whole,
-    }
+    slice_mm = scan.spacing[0] if scan.spacing and scan.pixels.ndim == 3 else np.nan
+    row = {"dataset": dataset.name, **dataset.cases.loc[index, ["id", "patient"]]}
+    row |= {"pixel_mm": pixel_mm, "slice_mm": slice_mm, "outlined": False, "whole": whole}
     return row | cells, finite(volume).clip(max=3000).round().astype(np.int16), labels
 
 

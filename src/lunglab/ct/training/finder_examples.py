@@ -43,7 +43,7 @@ class FinderExamples:
         index = rng.choice(len(odds), p=odds)
         plane, labels, thick = self._slice(index, rng)
         pixel_mm = self.pixel_mm[index]
-        kind = rng.uniform(0 if augment.shows_lung(labels, pixel_mm) else _PASTED + drawn, 1)
+        kind = rng.uniform(0 if augment.has_room(labels, pixel_mm) else _PASTED + drawn, 1)
         if crop:
             plane, labels = _mirrored_out(plane, labels, rng)
             centre = augment.random_pixel(labels == LESION, rng)
@@ -58,10 +58,10 @@ class FinderExamples:
         else:
             centre = augment.random_pixel(labels == LUNG if kind < 0.95 else plane > -500, rng)
         # Or the network learns that only small patches hold nodules, and never more than one.
-        if side > 64 and self.donors and augment.shows_lung(labels, pixel_mm):
+        if side > 64 and self.donors and augment.has_room(labels, pixel_mm):
             near, _ = Window(tuple(centre), (round(100 / pixel_mm),) * 2).overlap(plane.shape)
             for donor in rng.integers(len(self.donors), size=rng.poisson(1.2)):
-                if augment.shows_lung(labels[near], 2 * pixel_mm):
+                if augment.has_room(labels[near], 2 * pixel_mm):
                     augment.paste_lesion(plane[near], labels[near], self.donors[donor], rng)
         if thick > 1.3:
             plane = _thickened(plane, thick)

@@ -6,8 +6,9 @@ import pandas as pd
 from lunglab.ct.inference.finder import Finder, probability
 from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.upright import Upright
+from lunglab.ct.lesions import CASE
 from lunglab.ct.training.cases import marks_of
-from lunglab.ct.training.scoring import CASE, Files, outline_or_none
+from lunglab.ct.training.scoring import Files, outline_or_none
 from lunglab.datasets.dataset import Dataset
 from lunglab.images.masks import deepest
 from lunglab.metrics import dice

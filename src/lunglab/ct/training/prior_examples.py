@@ -43,7 +43,7 @@ class PriorExamples:
         volume, labels = self.cases.volumes[index], self.cases.labels[index]
         follows = len(volume) > 1 and rng.random() < (0.4 if self.contiguous[index] else 0.15)
         number = int(rng.integers(len(volume)))
-        if kind == "drawn" and augment.shows_lung(labels[number], self.pixel_mm[index]):
+        if kind == "drawn" and augment.has_room(labels[number], self.pixel_mm[index]):
             run = np.clip(number + np.arange(3), 0, len(volume) - 1)
             numbers = run[: 3 if self.contiguous[index] else 1].tolist()
             planes, labels = volume[numbers].astype(np.float32), labels[numbers]

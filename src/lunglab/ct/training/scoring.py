@@ -11,8 +11,7 @@ from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.tracer import NothingThereError
 from lunglab.ct.inference.upright import Upright
-from lunglab.ct.lesions import SMALLEST, Lesions
-from lunglab.ct.scoring import Outliner, score_outlines
+from lunglab.ct.lesions import CASE, SMALLEST, Lesions, Outliner, score_outlines
 from lunglab.ct.training import augment
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG, Marked
 from lunglab.ct.training.prior_examples import other_point
@@ -23,7 +22,6 @@ from lunglab.metrics import dice
 from lunglab.progress import progress
 
 Files = dict[str, bytes]  # ONNX models by file name, as `LesionModels` takes them
-CASE = ["dataset", "id", "patient"]
 _CLICKS = 5  # in each lesion, for its steadiness
 
 
