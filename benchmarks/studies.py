@@ -10,7 +10,7 @@ import lunglab
 from benchmarks.timing import Row, python, seconds
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.datasets.dataset import Dataset
-from lunglab.report import charts
+from lunglab.report import charts, figures
 from lunglab.xray.films import padded_films
 
 
@@ -72,5 +72,5 @@ def finished(data: Path, scratch: Path) -> Iterator[Row]:
 
     table = lunglab.open_study(scratch).cases("segmentation").head(20).reset_index()
     curves = dict.fromkeys("abc", table)
-    ours = seconds(lambda: charts.to_html(charts.lines(curves, "index", "iou", mark=5), ""), 9)
+    ours = seconds(lambda: figures.to_html(charts.lines(curves, "index", "iou", mark=5), ""), 9)
     yield "Redrawing the threshold's chart", f"{ours:.2f} s", "", ""

@@ -69,6 +69,19 @@ def test_only_the_code_that_is_reached_counts(key, old, new, counts, write):
     assert (key() != before) == counts
 
 
+@pytest.mark.parametrize("is_mine", [True, False])
+def test_an_installed_package_counts_if_it_came_from_a_folder(is_mine, tmp_path, monkeypatch):
+    (about := tmp_path / "site-packages/installed-1.dist-info").mkdir(parents=True)
+    origin = tmp_path.as_uri() if is_mine else "https://example.org/installed.git"
+    (about / "direct_url.json").write_text(f'{{"url": "{origin}"}}')
+    (about / "RECORD").write_text("installed.py,,")
+    monkeypatch.syspath_prepend(about.parent)
+    (file := about.with_name("installed.py")).write_text("LEVEL = 1")
+    before = code_digests(["installed.LEVEL"])
+    file.write_text("LEVEL = 2")
+    assert (code_digests(["installed.LEVEL"]) != before) == is_mine
+
+
 def test_a_cells_function_counts_with_the_values_that_it_reads():
     def key(level, unread):
         cell = {"__name__": "__main__", "level": level, "unread": unread}

@@ -51,9 +51,6 @@ def test_classification_matches_scikit_learn_with_ties(seed):
     scores = ((rng.random(60) + 0.3 * labels) / 1.3).round(1)
     false, true, _ = reference.roc_curve(labels, scores, drop_intermediate=False)
     assert metrics.auc(labels, scores) == pytest.approx(reference.roc_auc_score(labels, scores))
-    assert metrics.brier(labels, scores) == pytest.approx(
-        reference.brier_score_loss(labels, scores)
-    )
     assert metrics.sensitivity_at(labels, scores, 0.9) == pytest.approx(true[false <= 0.1].max())
 
 

@@ -35,7 +35,7 @@ def test_a_result_comes_back_as_it_went_in(tmp_path):
     ],
 )
 def test_plain_values_keep_their_types(value, tmp_path):
-    assert repr(Store(tmp_path).run(lambda given: given, (value,))[0]) == repr(value)
+    assert repr(Store(tmp_path).run(lambda given: given, (value,))) == repr(value)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_plain_values_keep_their_types(value, tmp_path):
     ],
 )
 def test_tables_keep_their_labels_and_types(table, tmp_path):
-    loaded = Store(tmp_path).run(lambda given: given, (table,))[0]
+    loaded = Store(tmp_path).run(lambda given: given, (table,))
     (pd.testing.assert_frame_equal if table.ndim == 2 else pd.testing.assert_series_equal)(
         loaded, table
     )
@@ -67,17 +67,17 @@ def test_work_is_repeated_only_for_other_arguments_or_by_force(tmp_path):
         return np.random.default_rng().random()
 
     store = Store(tmp_path)
-    first = store.run(draw, (np.ones(3), 2))[0]
-    assert store.run(draw, (np.ones(3),), {"scale": 2})[0] == first
-    assert store.run(draw, (np.ones(4), 2))[0] != first
-    assert store.run(draw, (np.ones(3), 2), force=True)[0] != first
+    first = store.run(draw, (np.ones(3), 2))
+    assert store.run(draw, (np.ones(3),), {"scale": 2}) == first
+    assert store.run(draw, (np.ones(4), 2)) != first
+    assert store.run(draw, (np.ones(3), 2), force=True) != first
 
 
 def test_a_file_that_the_function_reads_counts(tmp_path):
     file, store = tmp_path / "weights.txt", Store(tmp_path / "work/store")
     for text in "12":
         file.write_text(text)
-        assert store.run(lambda: file.read_text())[0] == text
+        assert store.run(lambda: file.read_text()) == text
 
 
 @pytest.mark.parametrize("pattern", ["arrays/*", "results/*"])
@@ -87,7 +87,7 @@ def test_a_damaged_result_is_made_again(pattern, damage, tmp_path):
     store.run(lambda: np.arange(9))
     [file] = tmp_path.glob(pattern)
     file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
-    assert store.run(lambda: np.arange(9))[0].tolist() == list(range(9))
+    assert store.run(lambda: np.arange(9)).tolist() == list(range(9))
 
 
 def test_keys_tell_apart_what_shares_its_bytes():
@@ -103,3 +103,13 @@ def test_a_store_beneath_is_read_and_never_written(tmp_path, snapshot):
     scratch.save("new", np.arange(4))
     assert scratch.load("old").tolist() == [0, 1, 2]
     assert snapshot(tmp_path / "study") == before
+
+
+def test_a_result_that_is_asked_for_twice_counts_its_time_once(tmp_path):
+    store = Store(tmp_path)
+    for number in 1, 2, 1:
+        store.run(lambda given: given, (number,))
+    again = Store(tmp_path)
+    again.run(lambda given: given, (1,))
+    assert len(store.seconds) == 2
+    assert again.seconds.items() < store.seconds.items()

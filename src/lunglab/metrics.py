@@ -87,11 +87,6 @@ def accuracy(labels: ArrayLike, scores: ArrayLike) -> float:
     return mean(np.asarray(labels, bool) == (np.asarray(scores) >= 0.5))
 
 
-def brier(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The mean squared difference between probabilities and 0/1 labels."""
-    return mean((np.asarray(labels, float) - np.asarray(scores)) ** 2)
-
-
 def sensitivity_at(labels: ArrayLike, scores: ArrayLike, specificity: float) -> float:
     """The best sensitivity among thresholds that reach the specificity."""
     positive, scores = np.asarray(labels, bool), np.asarray(scores)

@@ -296,7 +296,9 @@ def test_a_studys_own_model_is_used(tiny, tmp_path):
     assert any(theirs)
 
 
-def test_a_model_of_phantoms_refuses_a_real_film(tiny, films, lunglab_cli, tmp_path):
+def test_a_model_of_phantoms_refuses_a_real_film(tiny, films, film_path, lunglab_cli, tmp_path):
+    opened = lunglab.open_study(tiny.work).model()
+    assert "phantoms" in opened.segment(cv2.imread(film_path, 0)).reason
     assert lunglab_cli("segment", films, "--model", tiny.work, "--out", tmp_path / "o").status == 0
     row = results(tmp_path / "o")["a.png"]
     assert (row["status"], row["mask"]) == ("refused", "")

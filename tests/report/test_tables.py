@@ -36,7 +36,7 @@ def test_html_and_latex_escape_text():
 def test_pages_get_plain_names_and_files_keep_identifiers():
     table = pd.DataFrame({"method": ["aoae"], "id": ["aoae"], "iou_accepted": [0.5]})
     assert tables.to_csv(table) == "method,id,iou_accepted\naoae,aoae,0.5\n"
-    assert "<td>Average of all networks</td><td>aoae</td>" in tables.to_html(table, "")
+    assert ">Average of all networks</td><td>aoae</td>" in tables.to_html(table, "")
     assert r"Method & Case & IoU, accepted films \\" in tables.to_latex(table, "")
 
 

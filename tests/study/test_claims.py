@@ -12,7 +12,6 @@ from lunglab.study.results.caveats import Caveats
 from lunglab.study.results.records import COLUMNS
 from lunglab.study.results.verdicts import Rule
 from lunglab.study.settings.loading import Study
-from lunglab.study.settings.schema import flatten
 
 NONE = Interval(np.nan, np.nan, np.nan)
 
@@ -53,7 +52,10 @@ def test_what_would_settle_a_claim():
     assert rule.needs(between(-0.051, 0.153), NONE, 101, 1) == "about 410 patients (now 101)"
     # With a mean of 1 and a deviation of 1, t / sqrt(n) first falls under 1 at seven trials.
     assert rule.needs(between(0.9, 1.1), t_interval([0, 1, 2]), 50, 3) == "about 7 trials (now 3)"
-    assert "too near" in Rule.of_level(0.91).needs(between(0.8, 1.0), NONE, 50, 1)
+    on_the_line = Rule.of_level(0.91)
+    assert on_the_line.needs(between(0.8, 1.0), NONE, 50, 1) == "over 5,000 patients (now 50)"
+    wavering = t_interval([0.5, 0.91, 1.32])
+    assert on_the_line.needs(between(0.905, 0.915), wavering, 50, 3) == "over 100 trials (now 3)"
 
 
 def study(network_iou=0.95, head_learns=True, ct_set="rated_nodules", **changes):
@@ -75,7 +77,7 @@ def study(network_iou=0.95, head_learns=True, ct_set="rated_nodules", **changes)
     rows = scores.means("segmentation", tables["segmentation"], "iou").assign(trial=1)[COLUMNS]
     empty = cases[:0].assign(method="")
     results = SimpleNamespace(metrics=lambda: rows, cases=lambda name: tables.get(name, empty))
-    settings = flatten(Study.load("paper").settings.shareable()) | changes
+    settings = Study.load("paper").settings.dotted() | changes
     caveats = Caveats(results, settings)
     table = claims.judge(results, settings, caveats)
     return table, table.groupby("paper").verdict.agg(list).to_dict(), caveats
@@ -108,7 +110,9 @@ def test_phantoms_pass_no_verdict():
 def test_networks_that_did_not_learn_pass_no_verdict():
     _, verdicts, caveats = study(network_iou=0.6)
     assert (verdicts["xray"][:3], verdicts["ct"][0]) == (["no verdict"] * 3, "held")
-    assert "did not learn: the best has a validation IoU of 0.600" in min(caveats.sentences)
+    assert "did not learn: the best has a validation IoU of 0.600" in min(
+        caveats.sentences.values()
+    )
     _, verdicts, caveats = study(head_learns=False)
     assert (verdicts["xray"][0], verdicts["ct"][0]) == ("held", "no verdict")
     assert not caveats.withhold("outline", "nodules")
@@ -123,10 +127,9 @@ def test_with_augmentation_the_x_ray_claims_become_our_questions():
 
 def test_a_smaller_study_says_what_was_cut_down():
     paper = Study.load("paper")
-    assert departures.cut_down(paper.settings) == ""
+    assert departures.cut_down(paper.settings) == []
     assert departures.departures(paper.changed({"title": "Mine", "seed": 4}).settings).empty
     smaller = paper.changed({"films.side": 128, "slices.vgg.side": 64}).settings
-    assert "films of 128 pixels (256 at full size), CT pictures of 64" in departures.cut_down(
-        smaller
-    )
+    cuts = ["films of 128 pixels (not 256)", "CT pictures of 64 pixels (not 224)"]
+    assert departures.cut_down(smaller) == cuts
     assert departures.departures(smaller).setting.tolist() == ["films.side", "slices.vgg.side"]

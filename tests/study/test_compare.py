@@ -9,7 +9,7 @@ from lunglab.files import OutputFolder
 from lunglab.report import html, tables
 from lunglab.study.results import scores, sweep
 from lunglab.study.results.compare import compare
-from lunglab.study.running.runner import RunOptions
+from lunglab.study.running.agenda import RunOptions
 from lunglab.study.settings.loading import Study
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -80,7 +80,7 @@ def test_a_second_comparison_leaves_nothing_of_the_first(reports, tmp_path):
     compare(reports, out := tmp_path / "comparison")
     compare(reports[:1] * 2, out)
     assert OutputFolder(out).names() == ["changed_cases.csv", "differences.csv", "index.html"]
-    assert "None of the 5 results" in (out / "index.html").read_text(encoding="utf-8")
+    assert "None of the 5 shared results" in (out / "index.html").read_text(encoding="utf-8")
 
 
 def test_the_same_names_on_other_files_are_other_cases(reports, tmp_path):

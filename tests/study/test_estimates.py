@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from lunglab.metrics import bootstrap
-from lunglab.study.results.estimates import estimate, over_trials
+from lunglab.study.results.estimates import estimate, over_trials, per_case
 
 
 def test_a_paired_difference_is_narrow_where_patients_differ_widely():
@@ -55,3 +55,10 @@ def test_only_accepted_films_and_shared_cases_count():
 def test_a_method_with_no_randomness_has_no_interval_over_trials():
     assert format(over_trials([0.7] * 5)) == "0.700"
     assert format(over_trials([0.6, 0.7, 0.8])) == "0.700 (0.452 to 0.948)"
+
+
+def test_the_brier_score_is_scikit_learns():
+    cases = pd.DataFrame({"label": [True, False, True], "score": [0.9, 0.4, 0.2]})
+    assert per_case("brier", cases).mean() == pytest.approx(
+        brier_score_loss(*cases.T.to_numpy(float))
+    )

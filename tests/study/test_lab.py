@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import subprocess
 import sys
 import urllib.error
@@ -57,7 +58,13 @@ def lab(tiny, tmp_path, spawn, wait_for, free_port, monkeypatch):
     [file] = wait_for(
         lambda: [f for f in tmp_path.glob("jupyter/jpserver-*.json") if f.stat().st_size]
     )
+    wait_for(lambda: _is_listening(free_port))  # the file is written a moment earlier
     return json.loads(file.read_text())
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def test_it_listens_on_loopback_with_a_token_and_this_interpreter(lab, free_port):

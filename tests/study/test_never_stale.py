@@ -41,7 +41,7 @@ def test_a_file_that_a_chapter_reads_counts_and_computes_nothing_stored(own):
 def test_prose_redraws_one_page_and_force_computes_anew(own):
     own.edit("scores.ipynb", "A patient.", "One patient.")
     assert "ensemble, trial 1: done" in own.run("--dry-run").out
-    assert set(own.run().started) - {"13_summary"} == {"scores, trial 1"}  # it lists the times
+    assert own.run().started == ["scores, trial 1"]
     assert "One patient." in (own.out / "report.html").read_text()
     assert own.calls() == 1
     assert own.run("--force", "scores").started[0] == "scores, trial 1"
@@ -62,9 +62,9 @@ def test_a_dry_run_says_why_and_changes_nothing(tiny_copy, lunglab_cli, tmp_path
 
 def test_trials_add_up_from_the_report_alone(own):
     own.edit("scores.ipynb", 'open(\\"offset.txt\\").read()', "0")
-    own.run()
+    own.run("--no-images")
     shutil.rmtree(own.work)
-    done = own.run("--trials", 2, "--jobs", 2)
+    done = own.run("--trials", 2, "--jobs", 2, "--no-images")
     assert done.started == ["scores, trial 2", "ensemble, trial 2", "13_summary"]
     assert list(pd.read_csv(own.out / "results.csv").value) == [10, 20]
     assert lunglab.open_study(own.work).results.trial.tolist() == [2]

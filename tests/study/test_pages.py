@@ -2,7 +2,6 @@
 
 import base64
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from lunglab.study.running.plan import Task
 from lunglab.study.settings.loading import Study
 
 HOSTILE = "</title><img src=x onerror=alert(1)>"
-PLAN = SimpleNamespace(study=Study.load("paper").changed({"title": HOSTILE}))
+STUDY = Study.load("paper").changed({"title": HOSTILE})
 SCORES = pd.DataFrame({"id": list("abcdefghijklmnopqrstuvwxyz"), "iou": np.linspace(0, 1, 26)})
 
 
@@ -41,7 +40,7 @@ def report(tmp_path_factory):
         for task in tasks
         for name, content in page.files.items()
     }
-    bound = pages.bind(PLAN, dict.fromkeys(tasks, page.body), files.get, [])
+    bound = pages.bind(STUDY, dict.fromkeys(tasks, page.body), files, [])
     files |= {"results.csv": "", "study.toml": ""}
     OutputFolder(out := tmp_path_factory.mktemp("report")).write_all(files | bound)
     return out
@@ -61,9 +60,11 @@ def test_a_page_says_its_trial_and_leads_to_the_same_place_in_the_others(report,
 
 
 def test_a_warning_of_the_summary_heads_the_chapters_that_it_concerns():
-    warning = html.template("opening.html").render(caveats={"VGG16 <only> guesses.": "06"})
+    warning = html.template("opening.html").render(
+        study=STUDY, caveats={"06": "VGG16 <only> guesses."}
+    )
     bodies = {Task(SUMMARY, 0): warning, **{Task(chapter, 1): "" for chapter in CHAPTERS[4:6]}}
-    bound = pages.bind(PLAN, bodies, {}.get, [])
+    bound = pages.bind(STUDY, bodies, {}, [])
     warned = [name for name, text in bound.items() if "VGG16 &lt;only&gt; guesses." in text]
     assert warned == ["index.html", "trial-1/06_vgg_xgboost.html", "report.html"]
 
@@ -81,6 +82,6 @@ def test_a_page_that_is_too_large_keeps_the_pictures_of_its_worst_cases():
     page.images = True
     page.cases("films", SCORES, lambda row: outlined(noise, side=640), "")
     assert len(page.body) > 5e6
-    text = pages.bind(PLAN, {Task(SUMMARY, 0): page.body}, {}.get, [])["index.html"]
+    text = pages.bind(STUDY, {Task(SUMMARY, 0): page.body}, {}, [])["index.html"]
     assert len(text) < 5e6
     assert '<tr data-rank="0" tabindex="0"><td><u>a</u>' in html.body_of(text)

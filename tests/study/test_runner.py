@@ -1,5 +1,12 @@
 import pytest
 
+from lunglab.study.running.agenda import Agenda, RunOptions
+from lunglab.study.running.forecast import Forecast
+from lunglab.study.running.plan import Plan
+from lunglab.study.running.work import Work
+from lunglab.study.settings.loading import Study
+from lunglab.study.settings.sets import find_sets
+
 
 @pytest.mark.parametrize(
     ("code", "message"),
@@ -26,7 +33,7 @@ def test_a_long_tmpdir_and_one_display_of_progress(own, tmp_path, monkeypatch):
     (long := tmp_path / ("t" * 90)).mkdir()
     monkeypatch.setenv("TMPDIR", str(long))
     monkeypatch.setattr("tempfile.tempdir", None)
-    monkeypatch.setattr("lunglab.study.running.forecast.is_watched", lambda: True)
+    monkeypatch.setattr("lunglab.study.running.dispatch.is_watched", lambda: True)
     monkeypatch.setenv("COLUMNS", "200")
     loop = "for _ in progress(range(20), 'fitting', per_epoch=10): time.sleep(0.1)"
     own.edit(
@@ -37,6 +44,32 @@ def test_a_long_tmpdir_and_one_display_of_progress(own, tmp_path, monkeypatch):
     done = own.run()
     assert done.status == 0
     assert " left | ensemble, trial 1: fitting, epoch 2 of 2" in done.err
+
+
+def test_warnings_stay_in_the_work_folder(own):
+    own.edit(
+        "ensemble.ipynb",
+        "step.finish()",
+        "__import__('warnings').warn('be' + 'ware'); step.finish()",
+    )
+    assert own.run().status == 0
+    files = [
+        file for folder in (own.out, own.work) for file in folder.rglob("*.*") if file.is_file()
+    ]
+    assert [file.name for file in files if b"beware" in file.read_bytes()] == ["warnings.txt"]
+
+
+@pytest.mark.parametrize(
+    ("only", "changes", "jobs"), [([], {}, 2), (["04"], {}, 1), ([], {"device": "cuda"}, 1)]
+)
+def test_steps_run_side_by_side_where_that_ends_sooner(only, changes, jobs, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    study = Study.load("tiny", changes={"device": "cpu"} | changes)
+    plan, options = Plan(study, find_sets(study, tmp_path)), RunOptions(only)
+    forecast = Forecast(plan, Agenda(plan, tmp_path, Work(tmp_path), options).due, {}, options)
+    assert forecast.jobs == jobs
+    segmenters, selector, ensemble = (plan.task(name, 1) for name in ("02", "03", "04"))
+    assert forecast.total({segmenters: 5, selector: 3, ensemble: 1}, 2) == 9
 
 
 def test_unusable_candidates_are_named_before_any_training(tmp_path, lunglab_cli):

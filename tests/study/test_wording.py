@@ -10,7 +10,7 @@ from lunglab.study.results import wording
     [
         ([0.1, 0.1], "one beats the other (IoU +0.100; 95% interval +0.100 to +0.100)"),
         ([-0.1, -0.2], "one trails the other (IoU -0.150;"),
-        ([0.1, -0.1], "one cannot be told from the other (IoU +0.000;"),
+        ([0.1, -0.1], "one cannot be told apart from the other (IoU +0.000;"),
     ],
 )
 def test_the_verb_follows_the_interval(leads, words):

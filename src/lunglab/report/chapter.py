@@ -1,7 +1,7 @@
 """What a notebook shows, saved beside it as CSV, LaTeX and PDF for the report."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ class Page:
         """
         if table.index.names == [None] and not table.index.equals(pd.RangeIndex(len(table))):
             table = table.rename_axis("row")
-        links = self.save(name, table, caption, csv_only)
+        links = self._save(name, table, caption, csv_only)
         html = tables.to_html(table.drop(columns=list(csv_only)), "" if folded else caption, links)
         self.add(parts.folded(caption, html) if folded else html)
 
@@ -67,7 +67,7 @@ class Page:
         caption: str,
         most: int = 60,
     ) -> None:
-        """Show a table with a row for each case, where a click on a row opens it in the viewer.
+        """Show a table with a row for each case, the lowest first. A click opens the viewer.
 
         Args:
             table: the case's name first, then its scores, such as a column for each method.
@@ -80,9 +80,11 @@ class Page:
             >>> overlaps = cases.pivot(index="film", columns="method", values="iou")
             >>> page.cases("films", overlaps, lambda row: film_picture(films, row.name, maps), "")
         """
+        means = table.select_dtypes("floating").mean(axis=1)
+        table = table.iloc[np.argsort(means.to_numpy(float), kind="stable")]
         drawn = _extremes_first(table)[:most] if self.images else []
         ranks = {row: rank for rank, row in enumerate(drawn)}
-        html = tables.to_html(table, caption, self.save(name, table, caption), ranks)
+        html = tables.to_html(table, caption, self._save(name, table, caption), ranks)
         rows, titles = table.astype(object), tables.row_names(table)
         shown = [pictures.case(draw(rows.iloc[row]), titles[row]) for row in drawn]
         hint = "Click a heading to sort, and a score to see its outline."
@@ -130,22 +132,11 @@ class Page:
         """
         self.add(slider.to_html(label, options, draw, start, most))
 
-    def show(self, html: str) -> None:
-        """Show HTML of your own. Any picture in it counts as a patient's."""
-        self._display(html, {})
-
     def add(self, html: str) -> None:
         """Show HTML in which every picture of a patient is already marked."""
-        self._display(html, FINISHED)
-
-    def save(
-        self, name: str, table: pd.DataFrame, caption: str, csv_only: Sequence[str] = ()
-    ) -> str:
-        """Write a table's CSV and LaTeX without showing it, and give the links to them."""
-        stem = _stem("tables", name)
-        self._write(f"{stem}.csv", tables.to_csv(table))
-        self._write(f"{stem}.tex", tables.to_latex(table.drop(columns=list(csv_only)), caption))
-        return parts.step_files([("CSV", f"{stem}.csv"), ("LaTeX", f"{stem}.tex")])
+        # In the lab any output may be cleared, so each brings its own styles and scripts.
+        whole = str(assets()) * self.interactive + str(html)
+        display({"text/html": whole}, metadata=FINISHED, raw=True)
 
     def save_chart(self, name: str, figure: Figure, caption: str) -> str:
         """Write a figure's PDF and numbers without showing it, and give its HTML."""
@@ -161,10 +152,11 @@ class Page:
     def _write(self, name: str, content: str | bytes) -> None:
         write_whole(self.folder / name, content)
 
-    def _display(self, html: str, metadata: Mapping[str, Any]) -> None:
-        # In the lab any output may be cleared, so each brings its own styles and scripts.
-        whole = str(assets()) + str(html) if self.interactive else str(html)
-        display({"text/html": whole}, metadata=dict(metadata), raw=True)
+    def _save(self, name: str, table: pd.DataFrame, caption: str, csv_only: Sequence = ()) -> str:
+        stem = _stem("tables", name)
+        self._write(f"{stem}.csv", tables.to_csv(table))
+        self._write(f"{stem}.tex", tables.to_latex(table.drop(columns=list(csv_only)), caption))
+        return parts.step_files([("CSV", f"{stem}.csv"), ("LaTeX", f"{stem}.tex")])
 
 
 def _stem(folder: str, name: str) -> str:

@@ -4,8 +4,7 @@ Methods, sets and columns are given by their identifiers, and drawn under their 
 """
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -18,7 +17,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from lunglab.metrics import Interval, auc
-from lunglab.report.figures import to_html as to_html
+from lunglab.report.figures import to_html
 from lunglab.report.names import label, plain
 
 Scored = Mapping[str, tuple[ArrayLike, ArrayLike]]  # by name: true labels and scores
@@ -29,17 +28,16 @@ _STYLE: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": "medium",
+    "figure.constrained_layout.hspace": 0.08,
     "legend.frameon": False,
     "legend.fontsize": 9,
     "pdf.fonttype": 42,
 }
 
 
-@contextmanager
-def style() -> Iterator[None]:
-    """Our style in place of the user's matplotlibrc, for as long as the block lasts."""
-    with mpl.style.context(["default", _STYLE]):
-        yield
+def style() -> Any:
+    """Our style in place of the user's matplotlibrc, for a block or a decorated function."""
+    return mpl.style.context(["default", _STYLE])
 
 
 class Chart(Figure):
@@ -72,6 +70,9 @@ def lines(curves: Mapping[str, pd.DataFrame], x: str, y: str, mark: float | None
         axes.plot(places, curve[y], marker="." if len(curve) < 40 else "", label=_name(name))
     if mark is not None:
         axes.axvline(mark, color="grey", linewidth=1)
+    if x == "epoch":
+        axes.set_xlim(left=0)
+        axes.locator_params("x", integer=True)
     return _labelled(figure, x, y, _joined(curves, x, y))
 
 
@@ -98,7 +99,7 @@ def roc(groups: Mapping[str, Scored]) -> Chart:
 @style()
 def confusion(methods: Scored, classes: tuple[str, str]) -> Chart:
     """A confusion matrix for each method, at a threshold of 0.5. The negative class is first."""
-    figure, all_axes = panels(len(methods), height=2.3, width=3.1)
+    figure, all_axes = panels(len(methods), height=2.45, width=3.1)
     rows = []
     for axes, (name, (labels, scores)) in zip(all_axes, methods.items(), strict=False):
         cells = 2 * np.asarray(labels, int) + (np.asarray(scores) >= 0.5)
@@ -157,13 +158,13 @@ def intervals(
     mark: float | None = None,
     *,
     notes: Sequence[str] = (),
-    over_trials: Sequence[Interval | None] = (),
+    over_trials: Mapping[str, Interval] | None = None,
     width: float = 3.6,
 ) -> Chart:
     """Estimates with their intervals, beside the paper's figures.
 
     `mark` draws a rule at that value, and `notes` stand to the right of the rows. `over_trials`
-    has a second interval for each row, or None.
+    has a second interval for some rows.
     """
     names = ["\n".join(map(_name, str(name).split("\n"))) for name in rows]
     tallest = max((name.count("\n") for name in names), default=0)
@@ -173,8 +174,8 @@ def intervals(
     places = np.arange(len(rows))
     if mark is not None:
         axes.axvline(mark, color="grey", linewidth=1)
-    if any(over_trials):
-        ends = [one[1:] if one else (np.nan, np.nan) for one in over_trials]
+    if over_trials:
+        ends = [over_trials.get(name, (np.nan,) * 3)[1:] for name in rows]
         table[["over_trials_low", "over_trials_high"]] = ends
         wide: dict = {"color": _COLOURS[0], "alpha": 0.25, "linewidth": 7, "label": "Over trials"}
         axes.hlines(places, table.over_trials_low, table.over_trials_high, **wide)
@@ -187,9 +188,7 @@ def intervals(
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.locator_params("x", nbins=4, steps=[1, 2, 5, 10])
     for place, note in enumerate(notes):
-        axes.text(
-            1.03, place, note, transform=axes.get_yaxis_transform(), va="center", style="italic"
-        )
+        axes.text(1.03, place, note, transform=axes.get_yaxis_transform(), va="center")
     axes.grid(axis="x", color="#eeeeee")
     return _labelled(figure, label, "", table)
 

@@ -1,10 +1,8 @@
 """A page that no notebook makes, such as a comparison, with its tables' and figures' files."""
 
 import re
-from collections.abc import Mapping
 from html import unescape
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from lunglab.files import OutputFolder
@@ -23,18 +21,18 @@ class Document(Page):
 
     def publish(self, folder: OutputFolder) -> None:
         """Write `index.html` and the files, and then remove those of an earlier page."""
-        body = re.sub(
-            r'<a data-file="([^"]*)"',
-            lambda link: f'<a href="{quote(unescape(link[1]))}"',
-            "\n".join(self._body),
-        )
-        page = html.page(self.title, body, synthetic=self.synthetic)
+        body = re.sub(r'<a data-file="([^"]*)"', _with_address, "\n".join(self._body))
+        page = html.page(self.title, body, self.synthetic)
         folder.write_all(self.files | {"index.html": page})
         for name in folder.ever_written() - {"index.html", *self.files}:
             folder.remove(name)
 
+    def add(self, html: str) -> None:
+        self._body.append(html)
+
     def _write(self, name: str, content: str | bytes) -> None:
         self.files[name] = content
 
-    def _display(self, html: str, metadata: Mapping[str, Any]) -> None:
-        self._body.append(html)
+
+def _with_address(link: re.Match) -> str:
+    return f'<a href="{quote(unescape(link[1]))}"'

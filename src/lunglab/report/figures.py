@@ -1,6 +1,7 @@
 """Any matplotlib figure as HTML, as PDF, and as the numbers that it plots."""
 
 import io
+import textwrap
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage, BboxImage, FigureImage
 from matplotlib.offsetbox import AnnotationBbox
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from lunglab.report.html import data_address, parts, patient
 from lunglab.report.pictures import Gallery, cover
@@ -78,10 +79,6 @@ def numbers(figure: Figure) -> pd.DataFrame:
 
 def contact_sheet(gallery: Gallery, columns: int = 6) -> bytes:
     """A gallery as one PDF page, with the outlines drawn in."""
-    import textwrap
-
-    from PIL import ImageDraw
-
     tiles = [(np.asarray(cover(shown)), str(text)) for shown, text in gallery.tiles]
     side = max(max(tile.shape) for tile, _ in tiles) + 8
     size = min(columns, len(tiles)) * side, -(-len(tiles) // columns) * (side + 40)

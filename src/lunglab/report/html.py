@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,8 +27,6 @@ _ENVIRONMENT.globals.update(
     definition=names.definition,
     leading_number=re.compile(r"[-+]?\d[\d.e-]*(?=%$| \()").match,
 )
-_PATIENT = re.compile(r'<figure class="patient">.*?</figure>', re.DOTALL)
-_SECTION = re.compile(r"<h2\b[^>]*>(.*?)</h2>", re.DOTALL)
 
 template = _ENVIRONMENT.get_template
 
@@ -47,68 +45,32 @@ class Link(NamedTuple):
     text: str
     address: str
     current: bool = False
+    number: str = ""  # by which prose refers to a chapter
 
 
 def page(
-    title: str,
-    body: str,
-    links: Sequence[tuple[str, str]] = (),
-    synthetic: bool = False,
-    *,
-    notes: Sequence[str] = (),
-    made_by: str = "",
-    study: str = "",
-    chapters: Mapping[str, Sequence[Link]] | None = None,
-    trial: str = "",
-    trials: Sequence[Link] = (),
+    title: str, body: str, synthetic: bool = False, notes: Sequence[str] = (), **frame: Any
 ) -> str:
     """A whole page around a body that is already HTML, with a contents bar and a glossary.
 
     Args:
         synthetic: say at the top that the data are phantoms.
         notes: sentences to show above the body.
-        made_by: the model behind the page's results.
-        study, chapters: the report that the page belongs to, and its pages under their headings.
-            The body's sections are listed below the current one.
-        trial, trials: which trial this is, in words, and the same page in each trial.
+        frame: `made_by` names the model behind the results. In a report, `study` is its title,
+            `chapters` has its pages' `Link`s under their headings, and `trials` has this page's
+            address in each trial, of which this is `trial` and the last is `last_trial`.
     """
-    body, sections = with_anchors(body)
-    chapters = chapters or {"": [Link(*link) for link in links] or [Link(title, "#", True)]}
+    body, sections = _with_anchors(body)
+    words = re.sub(r"base64,[^\"']*", "", body).replace("&#39;", "'") + "Trial" * ("trial" in frame)
+    found = {"sections": sections, "glossary": names.glossary(words), "assets": assets()}
+    frame = {"chapters": {"": [Link(title, "#", True)]}} | found | frame
     return template("page.html").render(
-        title=title,
-        body=Markup(body),
-        synthetic=synthetic,
-        notes=notes,
-        made_by=made_by,
-        study=study,
-        chapters=chapters,
-        sections=sections,
-        trial=trial,
-        trials=trials,
-        glossary=names.glossary(re.sub(r"base64,[^\"']*", "", body).replace("&#39;", "'") + trial),
-        assets=assets(),
-        version=__version__,
+        frame, title=title, body=Markup(body), synthetic=synthetic, notes=notes, version=__version__
     )
 
 
 def body_of(page: str) -> str:
     return page.partition("<main>")[2].rpartition("</main>")[0]
-
-
-def with_anchors(body: str) -> tuple[str, list[Link]]:
-    """The body with an id on each section's heading, which is the same in every trial."""
-    sections: list[Link] = []
-    seen = Counter(["glossary"])
-
-    def anchored(heading: re.Match) -> str:
-        text = Markup(heading[1]).striptags()
-        name = re.sub(r"\W+", "-", text.lower()).strip("-") or "section"
-        seen[name] += 1
-        name += f"-{seen[name]}" * (seen[name] > 1)
-        sections.append(Link(text, f"#{name}"))
-        return f'<h2 id="{name}">{heading[1]}</h2>'
-
-    return _SECTION.sub(anchored, body), sections
 
 
 @cache
@@ -145,9 +107,25 @@ def with_fewer_cases(body: str, kept: int) -> str:
 
 
 def without_patients(body: str) -> str:
-    return _PATIENT.sub("", body)
+    return re.sub(r'<figure class="patient">.*?</figure>', "", body, flags=re.DOTALL)
 
 
 def without_links(body: str) -> str:
     """For a page that travels alone."""
     return re.sub(r'<ul class="links">.*?</ul>', "", body, flags=re.DOTALL)
+
+
+def _with_anchors(body: str) -> tuple[str, list[Link]]:
+    """The body with an id on each section's heading, which is the same in every trial."""
+    sections: list[Link] = []
+    seen = Counter(["glossary"])
+
+    def anchored(heading: re.Match) -> str:
+        text = Markup(heading[1]).striptags()
+        name = re.sub(r"\W+", "-", text.lower()).strip("-") or "section"
+        seen[name] += 1
+        name += f"-{seen[name]}" * (seen[name] > 1)
+        sections.append(Link(text, f"#{name}"))
+        return f'<h2 id="{name}">{heading[1]}</h2>'
+
+    return re.sub(r"<h2\b[^>]*>(.*?)</h2>", anchored, body, flags=re.DOTALL), sections

@@ -2,8 +2,11 @@
 
 import re
 import tomllib
-from functools import cache
 from pathlib import Path
+
+_ENTRIES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_NAMES = {key: entry[0] for kind in _ENTRIES.values() for key, entry in kind.items()}
+_DEFINITIONS = {kind: dict(e for e in _ENTRIES[kind].values() if len(e) > 1) for kind in _ENTRIES}
 
 
 def plain(identifier: object, column: str = "") -> str:
@@ -14,44 +17,26 @@ def plain(identifier: object, column: str = "") -> str:
     >>> plain("aoae")
     'Average of all networks'
     """
-    return _names().get(f"{column}.{identifier}") or _names().get(str(identifier), str(identifier))
+    return _NAMES.get(f"{column}.{identifier}") or _NAMES.get(str(identifier), str(identifier))
 
 
 def label(column: object) -> str:
     """A column's or an axis's heading: its plain name, or else its own words."""
     text = str(column)
-    if text in _names() or not re.fullmatch(r"[a-z]{2,}([_ ][a-z]+)*", text):
+    if text in _NAMES or not re.fullmatch(r"[a-z]{2,}([_ ][a-z]+)*", text):
         return plain(text)
     return text.replace("_", " ").capitalize()
 
 
 def definition(name: str) -> str:
     """What a plain name means, or nothing."""
-    return next((terms[name] for terms in _definitions().values() if name in terms), "")
+    return next((terms[name] for terms in _DEFINITIONS.values() if name in terms), "")
 
 
 def glossary(text: str) -> dict[str, dict[str, str]]:
     """By kind, the definition of each plain name that occurs in the text."""
     found = {
         kind: {name: meaning for name, meaning in sorted(terms.items()) if name in text}
-        for kind, terms in _definitions().items()
+        for kind, terms in _DEFINITIONS.items()
     }
     return {kind: terms for kind, terms in found.items() if terms}
-
-
-@cache
-def _entries() -> dict[str, dict[str, list[str]]]:
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-
-
-@cache
-def _names() -> dict[str, str]:
-    return {key: entry[0] for kind in _entries().values() for key, entry in kind.items()}
-
-
-@cache
-def _definitions() -> dict[str, dict[str, str]]:
-    return {
-        kind: {entry[0]: entry[1] for entry in entries.values() if len(entry) > 1}
-        for kind, entries in _entries().items()
-    }

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from xml.etree.ElementTree import tostring
 
 from markupsafe import Markup, escape
 
@@ -25,7 +26,7 @@ _EMBEDDED = re.compile(r"data:[\w/+.-]*[;,]|url\(", re.I)
 
 
 def to_html(path: Path, folders: Sequence[Path] = ()) -> str:
-    """The notebook's prose and outputs, with its code folded away unless a cell is tagged `shown`.
+    """The notebook's prose and outputs, with its code folded away.
 
     Linked pictures are sought beside the notebook's source, and then in `folders`. Warnings,
     which name paths, are left out.
@@ -111,9 +112,8 @@ class _Renderer:
             return standalone(markdown(source), self.folders)
         # Code may hold a picture too, as a long run of base64.
         code = f"<pre>{escape(re.sub(r'[A-Za-z0-9+/]{200,}', '...', source))}</pre>"
-        if "shown" not in tags:
-            code = f'<details class="code"><summary>Code</summary>{code}</details>'
-        return code + "\n".join(map(self.output, cell["outputs"]))
+        outputs = "\n".join(map(self.output, cell["outputs"]))
+        return f'<details class="code"><summary>Code</summary>{code}</details>{outputs}'
 
     def output(self, output: dict[str, Any]) -> str:
         if output["output_type"] == "stream":
@@ -151,8 +151,6 @@ class _Renderer:
 
 
 def _formula(latex: str, display: str) -> str:
-    from xml.etree.ElementTree import tostring
-
     from latex2mathml.converter import convert_to_element
 
     # The converter aligns columns only in `align*`.

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from itertools import cycle
+from math import ceil
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,16 +34,11 @@ class Picture:
     label: str = ""
     place: Sequence[Sequence[int]] | None = None
     aspect: float = 1
-    src: str = ""
 
     @property
     def jpeg(self) -> bytes:
         """The picture without its outlines."""
         return jpeg(self.pixels)
-
-    def at(self, src: str) -> Self:
-        """The same picture, shown from this address, where the caller writes its `jpeg`."""
-        return replace(self, src=src)
 
     @property
     def heat_png(self) -> bytes:
@@ -54,7 +51,7 @@ class Picture:
     def data(self, src: str = "", heat_src: str = "") -> dict[str, Any]:
         """A slice for the viewer, as JSON. Without addresses it holds the pictures themselves."""
         found = {
-            "src": src or self.src or data_address("image/jpeg", self.jpeg),
+            "src": src or data_address("image/jpeg", self.jpeg),
             "width": int(self.source_shape[1]),
             "height": int(self.source_shape[0]),
             "outlines": {name: _path(polygons) for name, polygons in self.outlines.items()},
@@ -76,10 +73,8 @@ class Picture:
             glow = cv2.resize(self.heat, size)[..., None]
             tile = (tile * (1 - glow) + glow * _rgb(COLOURS[1])).astype(np.uint8)
         for name, colour in _colours(self.outlines).items():
-            polygons = [
-                (one * size // OUTLINE_UNITS).astype(np.int32) for one in self.outlines[name]
-            ]
-            cv2.polylines(tile, polygons, True, _rgb(colour))
+            polygons = (one * size // OUTLINE_UNITS for one in self.outlines[name])
+            cv2.polylines(tile, [one.astype(np.int32) for one in polygons], True, _rgb(colour))
         return np.asarray(tile, dtype)
 
     def _repr_html_(self) -> str:
@@ -205,8 +200,9 @@ class Gallery:
         key = dict(sorted(keys, key=lambda pair: COLOURS.index(pair[1])))
         unambiguous = len(keys) == len(key) == len(set(key.values()))
         side = max((cover(shown).side for shown, _ in self.tiles), default=0)
-        width = int(side * (0.8 if len(tiles) % 7 else 0.68))  # seven networks fill one row
-        return parts.tiles(tiles, self.caption, width, key if unambiguous else {}, links)
+        columns = ceil(len(tiles) / max(1, ceil(len(tiles) / 7)))  # seven networks fill one row
+        width = int(side * (0.8 if columns < 7 else 0.68))
+        return parts.tiles(tiles, self.caption, width, columns, key if unambiguous else {}, links)
 
     def _repr_html_(self) -> str:
         return str(assets() + self.html())
@@ -234,12 +230,8 @@ def _path(polygons: list[np.ndarray]) -> str:
 
 def _colours(names: Iterable[str]) -> dict[str, str]:
     """The same as the viewer gives them."""
-    names, reference = list(dict.fromkeys(names)), plain("reference")
-    others = [name for name in names if name != reference]
-    return {
-        name: COLOURS[0 if name == reference else 1 + others.index(name) % (len(COLOURS) - 1)]
-        for name in names
-    }
+    others, reference = cycle(COLOURS[1:]), plain("reference")
+    return {n: COLOURS[0] if n == reference else next(others) for n in dict.fromkeys(names)}
 
 
 def _rgb(colour: str) -> tuple[int, ...]:

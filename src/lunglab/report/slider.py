@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from lunglab.report import figures, tables
-from lunglab.report.html import assets, parts, patient
+from lunglab.report.html import assets, parts, patient, without_patients
 from lunglab.report.notebook import standalone
 from lunglab.report.pictures import Gallery, Picture, Stack
 
@@ -36,9 +36,10 @@ def to_html(
 
     for place in sorted(places, key=lambda place: place != first):  # the start needs no script
         frames[place] = _IMAGE.sub(once, frames[place])
-    shown = [(_value(options[place]), Markup(frames[place])) for place in places]
+    values = [f"{option:g}" if isinstance(option, float) else str(option) for option in options]
+    shown = [(values[place], Markup(frames[place])) for place in places]
     html = parts.slider(label, shown, places.index(first))
-    return patient(html) if '<figure class="patient">' in html else html
+    return html if without_patients(frames[first]) else patient(html)  # or it would slide nothing
 
 
 def _frame(shown: Any) -> str:
@@ -56,7 +57,3 @@ def _frame(shown: Any) -> str:
         case pd.DataFrame() | pd.Series():
             return str(tables.to_html(shown, ""))
     return standalone(shown._repr_html_().replace(assets(), ""))
-
-
-def _value(option: object) -> str:
-    return f"{option:g}" if isinstance(option, float) else str(option)

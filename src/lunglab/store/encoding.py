@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,11 +36,11 @@ def _stored_class(name: str) -> type:
     return _CLASSES[name]
 
 
+@dataclass
 class Encoder:
     """Turns a value into a tree, in which `name_array` stands a name in for each array."""
 
-    def __init__(self, name_array: Callable[[np.ndarray], str]) -> None:
-        self._name_array = name_array
+    name_array: Callable[[np.ndarray], str]
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
@@ -47,20 +48,19 @@ class Encoder:
             return value
         if kind is list:
             return list(map(self, value))
-        if kind is tuple:
-            return {"tuple": list(map(self, value))}
-        if kind in (set, frozenset):
-            return {kind.__name__: sorted(map(self, value), key=repr)}
+        if kind in _COLLECTIONS.values():
+            items = list(map(self, value))
+            return {kind.__name__: items if kind is tuple else sorted(items, key=repr)}
         if kind is dict and all(type(key) is str for key in value):
             return {"dict": self._fields(value)}
         if kind is dict:
             return {"pairs": [self(list(pair)) for pair in value.items()]}
         if kind is bytes:
-            return {"bytes": self._name_array(np.frombuffer(value, np.uint8))}
+            return {"bytes": self.name_array(np.frombuffer(value, np.uint8))}
         if kind in (np.ndarray, np.memmap):
             if value.dtype == object:
                 return {"objects": [list(value.shape), self(value.ravel().tolist())]}
-            return {"array": self._name_array(value)}
+            return {"array": self.name_array(value)}
         if isinstance(value, np.number | np.bool_ | np.str_):
             return {"scalar": [value.dtype.str, self(value.item())]}
         if kind.__name__ in _FROM_TEXT | _MISSING and kind.__module__ != "__main__":
@@ -94,28 +94,23 @@ class Encoder:
 
     def _column(self, values: Any) -> list:
         if isinstance(values.dtype, pd.CategoricalDtype):
-            array = values.array
-            return [
-                "category",
-                [array.codes.tolist(), self._index(array.categories), array.ordered],
-            ]
+            codes, kind = values.array.codes.tolist(), values.dtype
+            return ["category", [codes, self._index(kind.categories), kind.ordered]]
         return [self.dtype_name(values.dtype), self(values.tolist())]
 
     def _index(self, index: pd.Index) -> list:
         if isinstance(index, pd.RangeIndex):
             return [self([index.name]), {"range": [index.start, index.stop, index.step]}]
         levels = [self._column(index.get_level_values(level)) for level in range(index.nlevels)]
-        return [
-            self(list(index.names)),
-            {"multi" if isinstance(index, pd.MultiIndex) else "plain": levels},
-        ]
+        kind = "multi" if isinstance(index, pd.MultiIndex) else "plain"
+        return [self(list(index.names)), {kind: levels}]
 
 
+@dataclass
 class Decoder:
     """Turns a tree back into its value, with `load_array` to fetch each array by its name."""
 
-    def __init__(self, load_array: Callable[[str], np.ndarray]) -> None:
-        self._load_array = load_array
+    load_array: Callable[[str], np.ndarray]
 
     def __call__(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -125,9 +120,9 @@ class Decoder:
         [(kind, content)] = node.items()
         match kind:
             case "array":
-                return self._load_array(content)
+                return self.load_array(content)
             case "bytes":
-                return self._load_array(content).tobytes()
+                return self.load_array(content).tobytes()
             case "objects":
                 return np.fromiter(self(content[1]), object).reshape(content[0])
             case "scalar":
@@ -139,17 +134,11 @@ class Decoder:
             case "frame":
                 columns = dict(enumerate(map(self._column, content[2])))
                 index, labels = map(self._index, content[:2])
-                return (
-                    pd.DataFrame(columns, range(len(index)))
-                    .set_axis(index)
-                    .set_axis(labels, axis=1)
-                )
+                table = pd.DataFrame(columns, range(len(index)))
+                return table.set_axis(index).set_axis(labels, axis=1)
             case "series":
-                return (
-                    self._column(content[2])
-                    .set_axis(self._index(content[0]))
-                    .rename(self(content[1]))
-                )
+                index, name, column = content
+                return self._column(column).set_axis(self._index(index)).rename(self(name))
             case "index":
                 return self._index(content)
             case "table":  # format 1 kept no index
@@ -173,8 +162,6 @@ class Decoder:
         if kind == "range":
             return pd.RangeIndex(*content, name=names[0])
         levels = [pd.Index(level, level.dtype) for level in map(self._column, content)]
-        return (
-            pd.MultiIndex.from_arrays(levels, names=names)
-            if kind == "multi"
-            else levels[0].rename(names[0])
-        )
+        if kind == "multi":
+            return pd.MultiIndex.from_arrays(levels, names=names)
+        return levels[0].rename(names[0])

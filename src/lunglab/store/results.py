@@ -34,6 +34,7 @@ class Store:
     def __init__(self, root: Path, beneath: Path | None = None) -> None:
         self.root = root
         self._roots = [root] if beneath is None else [root, beneath]
+        self.seconds: dict[str, float] = {}  # by key, what each result of `run` took to compute
 
     def __contains__(self, key: str) -> bool:
         return self._result(key).exists()
@@ -42,19 +43,18 @@ class Store:
         """Whether a result is here with all its arrays. Unless `thorough`, only arrays that were
         written after it are read."""
         try:
-            self._tree(key)
+            json.loads(text := self._result(key).read_bytes())
             made = self._result(key).stat().st_mtime_ns
-            for name in map(bytes.decode, set(_ARRAY.findall(self._result(key).read_bytes()))):
+            for name in map(bytes.decode, set(_ARRAY.findall(text))):
                 if thorough or self._array(name).stat().st_mtime_ns > made:
                     self._load_array(name)
-        except (DamagedError, FileNotFoundError):
+        except (ValueError, FileNotFoundError):
             return False
         return True
 
     def save(self, key: str, value: Any) -> None:
         """Raises ValueError for a value that would not come back as it is."""
-        tree = Encoder(self._save_array)(value)
-        write_whole(self.root / f"results/{key}.json", json.dumps(tree))
+        write_whole(self.root / f"results/{key}.json", json.dumps(Encoder(self._save_array)(value)))
 
     def load(self, key: str, part: str | None = None) -> Any:
         """A result; or one `part` of a result that is a dictionary, and None if it has none."""
@@ -63,21 +63,18 @@ class Store:
 
     def parts(self, key: str) -> dict[str, str]:
         """A digest of each part of a result that is a dictionary."""
-        return {
-            name: digest(json.dumps(part).encode())
-            for name, part in self._tree(key)["dict"].items()
-        }
+        parts = self._tree(key)["dict"]
+        return {name: digest(json.dumps(part).encode()) for name, part in parts.items()}
 
     def run(
         self,
         function: Callable,
         args: tuple = (),
         kwargs: dict | None = None,
-        *,
         force: bool = False,
         may_compute: bool = True,
-    ) -> tuple[Any, float]:
-        """Call `function` unless its result is stored. Returns it, and the seconds that it took.
+    ) -> Any:
+        """Call `function` unless its result is stored. Either way, the result is returned.
 
         With `force` it is called even so, and without `may_compute` never. A function with a
         `checkpoint` parameter is given a path at which to resume.
@@ -85,7 +82,7 @@ class Store:
         call = inspect.signature(function).bind(*args, **kwargs or {})
         key = key_of(function, dict(call.arguments))
         if not force and (found := self._current(key)):
-            return found
+            return found[0]
         if not may_compute:
             raise ValueError("a result that is not stored would have to be computed.")
         checkpoint = self.root / f"unfinished/{key}.pt"
@@ -94,26 +91,28 @@ class Store:
             call.arguments["checkpoint"] = checkpoint
         with FileLock(checkpoint.with_suffix(".lock")):
             if not force and (found := self._current(key)):  # a step beside this one made it
-                return found
+                return found[0]
             # lunglab's own functions read only what their arguments' fingerprints cover.
             reads = None if str(function.__module__).startswith("lunglab.") else Reads()
             start = time.perf_counter()
             value = function(*call.args, **call.kwargs)
-            seconds = time.perf_counter() - start
+            self.seconds[key] = time.perf_counter() - start
             for argument in call.arguments.values():  # libraries in C open their files unseen
                 if reads and isinstance(argument, str | Path) and os.path.isfile(argument):
                     reads.note(argument)
             files = reads.digests([root.parent for root in self._roots]) if reads else {}
-            self.save(key, [value, seconds, files])
+            self.save(key, [value, self.seconds[key], files])
             checkpoint.unlink(missing_ok=True)
-        return self.load(key)[0], seconds
+        return self.load(key)[0]
 
-    def _current(self, key: str) -> tuple[Any, float] | None:
+    def _current(self, key: str) -> list:
+        """The stored value in a list, which is empty if there is none that holds."""
         with suppress(DamagedError):
             value, seconds, files = self.load(key)
             if not changed(files):
-                return value, seconds
-        return None
+                self.seconds[key] = seconds
+                return [value]
+        return []
 
     def _result(self, key: str) -> Path:
         return self._find(f"results/{key}.json")

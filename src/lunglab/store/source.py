@@ -6,14 +6,15 @@ version of Python. lunglab's and the user's own modules are followed; libraries 
 
 import ast
 import importlib.util
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from lunglab.files import digest, file_digest
 from lunglab.runtime import PACKAGED
@@ -47,13 +48,10 @@ def code_digests(names: Iterable[str], skip: tuple[str, ...] = ()) -> dict[str, 
             reached["the packaged models"] = set(map(_weights_digest, PACKAGED.glob("*.onnx")))
         is_own = name.startswith("lunglab.")
         module, digests, references = _find_own(name) if is_own else _find(name, modules)
-        reached[module].update(digests)
+        if digests:
+            reached[module].update(digests)
         waiting += references
-    return {
-        name: digest(repr(sorted(found)).encode())
-        for name, found in sorted(reached.items())
-        if found
-    }
+    return {name: digest(repr(sorted(reached[name])).encode()) for name in sorted(reached)}
 
 
 def reread() -> None:
@@ -69,8 +67,7 @@ def _find(name: str, modules: Callable[..., "Module | None"]) -> tuple[str, list
         depth += 1
     if not (module := depth and modules(parts[:depth])):
         return "", [], []
-    statements, references = module.lookup(list(parts[depth:]))
-    return module.name, [statement.digest for statement in statements], references
+    return module.name, *module.lookup(list(parts[depth:]))
 
 
 @cache
@@ -80,54 +77,71 @@ def _find_own(name: str) -> tuple[str, list[str], list[str]]:
 
 @cache
 def is_library(file: str | Path) -> bool:
-    """Whether a file belongs to Python or to an installed package other than lunglab."""
-    path = Path(file)
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    standard = path.is_relative_to(Path(os.__file__).parent)
-    return (installed or standard) and not path.is_relative_to(PACKAGE)
+    """Whether a file belongs to Python, or to a package that is neither the user's nor ours."""
+    if (path := Path(file)).is_relative_to(PACKAGE):
+        return False
+    for site in path.parents:
+        if site.name in ("site-packages", "dist-packages"):
+            return path.relative_to(site).parts[0] not in _installed_from_folders(site)
+    return path.is_relative_to(Path(os.__file__).parent)
 
 
-@dataclass
+@cache
+def _installed_from_folders(site: Path) -> set[str]:
+    """The top-level names of the packages that `pip install FOLDER` made on this machine."""
+    return {
+        line.partition(",")[0].partition("/")[0]
+        for origin in site.glob("*.dist-info/direct_url.json")
+        if os.path.isdir(unquote(urlsplit(json.loads(origin.read_bytes())["url"]).path))
+        for line in origin.with_name("RECORD").read_text("utf-8").splitlines()
+    }
+
+
 class Module:
     """A module's top-level statements, by the names that they bind."""
 
-    name: str
-    package: str
-    body: list[ast.stmt]
-    imports: dict[str, str] = field(init=False)
+    def __init__(self, name: str, package: str, body: list[ast.stmt]) -> None:
+        self.name, self.package, self.read = name, package, cache(self._read)
+        self.imports, self.stars = self._imported(body)
+        self._named: dict[str, list[ast.stmt]] = defaultdict(list)
+        for node in body:
+            if not isinstance(node, _IMPORTS) and not _is_idle(node):
+                for bound in bound_names(node) or [""]:  # under "", what runs on import
+                    self._named[bound].append(node)
 
-    def __post_init__(self) -> None:
-        self.imports, self.stars = self.imported(self.body)
-        self._named: dict[str, list[Statement]] = defaultdict(list)
-        for node in self.body:
-            if not isinstance(node, ast.Import | ast.ImportFrom) and not _is_idle(node):
-                statement = Statement(node, self)
-                for name in bound_names(node) or [""]:  # under "", what runs on import
-                    self._named[name].append(statement)
-
-    def lookup(self, path: list[str]) -> tuple[list["Statement"], list[str]]:
-        """The statements behind an attribute, or behind all with no `path`, and what they name."""
+    def lookup(self, path: list[str]) -> tuple[list[str], list[str]]:
+        """Digests of the statements behind an attribute, or behind all; and what they name."""
         names = ["", path[0]] if path else list(self._named)
-        statements = [statement for name in names for statement in self._named.get(name, [])]
-        references = [name for statement in statements for name in statement.references]
+        found = [self.read(node) for name in names for node in self._named.get(name, [])]
+        references = [name for _, named in found for name in named]
         if not path:
             references += [*self.imports.values(), *self.stars]
         elif path[0] not in self._named or path[0] in self.imports:
-            references += self.resolved(path, self.imports, own=False)
-        return statements, references + self.effects
+            references += self._resolved(path, self.imports, own=False)
+        return [shape for shape, _ in found], references + self.effects
 
     @cached_property
     def effects(self) -> list[str]:
         """Names for what runs on importing the user's modules, which may be all that is wanted."""
         return [f"{name}." for name in self.imports.values() if not name.startswith("lunglab")]
 
-    def resolved(self, path: list[str], imports: dict[str, str], own: bool = True) -> list[str]:
+    def _read(self, statement: ast.stmt) -> tuple[str, list[str]]:
+        """A statement's digest, and the full names that it uses."""
+        paths: list[list[str]] = []
+        inner: list[ast.AST] = []
+        shape = _shape(statement, paths, inner)
+        imports = self.imports | self._imported(inner)[0]
+        origins = sorted({imports[path[0]] for path in paths if path[0] in imports})
+        references = {name for path in paths for name in self._resolved(path, imports)}
+        return digest(ascii([shape, origins]).encode()), sorted(references)
+
+    def _resolved(self, path: list[str], imports: dict[str, str], own: bool = True) -> list[str]:
         """The full names that a dotted name may stand for here."""
         found = [[imports[path[0]], *path[1:]]] if path[0] in imports else []
         found += [[self.name, *path]] if own and path[0] in self._named else []
         return [".".join(parts) for parts in found or ([star, *path] for star in self.stars)]
 
-    def imported(self, nodes: Iterable[ast.AST]) -> tuple[dict[str, str], list[str]]:
+    def _imported(self, nodes: Iterable[ast.AST]) -> tuple[dict[str, str], list[str]]:
         """What these statements import, by local name, and the modules imported with `*`."""
         names, stars = {}, []
         for node in _outside_definitions(nodes):
@@ -138,35 +152,11 @@ class Module:
             elif isinstance(node, ast.ImportFrom):
                 above = self.package.split(".")[: 1 - node.level or None] if node.level else []
                 origin = ".".join(filter(None, [*above, node.module]))
-                stars += [origin] * (node.names[0].name == "*")
-                names |= {
-                    a.asname or a.name: f"{origin}.{a.name}" for a in node.names if a.name != "*"
-                }
+                if node.names[0].name == "*":
+                    stars.append(origin)
+                else:
+                    names |= {a.asname or a.name: f"{origin}.{a.name}" for a in node.names}
         return names, stars
-
-
-@dataclass
-class Statement:
-    node: ast.stmt
-    module: Module
-
-    @property
-    def digest(self) -> str:
-        return self._read[0]
-
-    @property
-    def references(self) -> list[str]:
-        return self._read[1]
-
-    @cached_property
-    def _read(self) -> tuple[str, list[str]]:
-        paths: list[list[str]] = []
-        inner: list[ast.AST] = []
-        shape = _shape(self.node, paths, inner)
-        imports = self.module.imports | self.module.imported(inner)[0]
-        origins = sorted({imports[path[0]] for path in paths if path[0] in imports})
-        references = {name for path in paths for name in self.module.resolved(path, imports)}
-        return digest(ascii([shape, origins]).encode()), sorted(references)
 
 
 def bound_names(node: ast.stmt) -> list[str]:
@@ -227,7 +217,7 @@ def _outside_definitions(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _module(parts: tuple[str, ...]) -> Module | None:
-    spec = _spec(parts) if all(part.isidentifier() for part in parts) else None
+    spec = module_spec(parts) if all(part.isidentifier() for part in parts) else None
     if spec is None or spec.origin is None:  # a folder of modules has no origin
         return Module(".".join(parts), "", []) if spec else None
     if not spec.origin.endswith(".py") or is_library(spec.origin):
@@ -236,13 +226,14 @@ def _module(parts: tuple[str, ...]) -> Module | None:
     return _parsed(".".join(parts), ".".join(package), Path(spec.origin).read_bytes())
 
 
-def _spec(parts: tuple[str, ...]) -> ModuleSpec | None:
+def module_spec(parts: tuple[str, ...]) -> ModuleSpec | None:
+    """Where a module lies, found without importing the packages above it."""
     if len(parts) == 1:
         try:
             return importlib.util.find_spec(parts[0])
         except ValueError:  # made in memory, as `__main__` is
             return None
-    folders = (parent := _spec(parts[:-1])) and parent.submodule_search_locations
+    folders = (parent := module_spec(parts[:-1])) and parent.submodule_search_locations
     return PathFinder.find_spec(parts[-1], list(folders)) if folders else None
 
 

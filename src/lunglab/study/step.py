@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import shutil
-import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -32,14 +31,7 @@ from lunglab.study.settings.sets import find_sets
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
-_LIBRARIES = (
-    "torch",
-    "timm",
-    "segmentation-models-pytorch",
-    "onnxruntime",
-    "numpy",
-    "scikit-learn",
-)
+_LIBRARIES = "torch", "timm", "segmentation-models-pytorch", "onnxruntime", "numpy", "scikit-learn"
 _FORMAT_1_NAMES = {"probabilities": "chances"}
 
 
@@ -69,7 +61,6 @@ class Step:
         self._kept: dict[str, Any] = {}
         self._loaded: dict[str, dict[str, str]] = {}
         self._metrics: dict[str, pd.DataFrame] = {}
-        self._start, self._computing = time.perf_counter(), 0.0
         if settings.device != "auto":
             os.environ["LUNGLAB_DEVICE"] = settings.device
 
@@ -91,10 +82,9 @@ class Step:
         """
         if self._lab:
             require_current_code()
-        options = {name: self._job[name] for name in ("force", "may_compute") if name in self._job}
-        value, seconds = self._work.store.run(function, args, kwargs, **options)
-        self._computing += seconds
-        return value
+        # A notebook that the lab runs unasked may only replay the study that lies beneath.
+        force, may_compute = self._job.get("force", False), not self._job.get("beneath")
+        return self._work.store.run(function, args, kwargs, force, may_compute)
 
     def keep(self, **values: Any) -> None:
         """Pass results on to later notebooks and to `lunglab.open_study`, under these names."""
@@ -149,8 +139,8 @@ class Step:
     def finish(self) -> None:
         """Save what was kept and recorded. The last cell of each notebook calls this."""
         folder, store = self.page.folder, self._work.store
-        (folder / RECORD).unlink(missing_ok=True)
-        (folder / METRICS).unlink(missing_ok=True)
+        for name in RECORD, METRICS:  # of an earlier run of the cells
+            (folder / name).unlink(missing_ok=True)
         shutil.rmtree(folder / "cases", ignore_errors=True)
         for name, cases in self._kept.get("cases", {}).items():
             write_whole(folder / "cases" / f"{name}.csv", tables.to_csv(cases))
@@ -162,8 +152,7 @@ class Step:
         store.save(self._key, self._kept | ({READS: files} if files else {}))
         record = {
             "key": self._key,
-            "seconds": round(time.perf_counter() - self._start, 1),
-            "computing_seconds": round(self._computing, 1),
+            "computing_seconds": round(sum(store.seconds.values()), 1),
             "cores": cores(),
             "versions": {"lunglab": __version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},
@@ -212,17 +201,11 @@ def _in_run(chapter: str, job: dict) -> Step:
     study, work = Study.from_json(job["study"]), Work(Path(job["work"]), beneath)
     read_before = set(since_start().read) if job["own"] else None
     plan = Plan(study, find_sets(study, (beneath or work).path, work.path))
-    plan.keys |= {
-        Task(plan.chapters[name], trial): key
-        for name, trial, key in job["keys"]
-        if name in plan.chapters
-    }
+    plan.keys |= {Task(plan.chapters[n], t): key for n, t, key in job["keys"] if n in plan.chapters}
     task = Task(plan.chapters[job["chapter"]], job["trial"])
     if chapter.removesuffix(".ipynb") != task.chapter.name:
-        raise ValueError(
-            f'This notebook must open its own step: open_step("{task.chapter.name}", trial).'
-        )
-    if task.chapter is not SUMMARY and (found := differences(job["inputs"], plan.inputs(task))):
+        raise ValueError(f'It must open its own step: open_step("{task.chapter.name}", trial).')
+    if task.chapter is not SUMMARY and (found := [*differences(job["inputs"], plan.inputs(task))]):
         raise ValueError(f"While the study was running, {found[0]}. Run it again.")
     if read_before is not None:  # the data sets are in the key already
         since_start().read = read_before

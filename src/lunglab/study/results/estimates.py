@@ -1,6 +1,7 @@
 """A result from its per-case table, with intervals over patients and over trials."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from numpy.typing import ArrayLike
 from lunglab.metrics import Interval, t_interval
 
 _DRAWS = 1000
-_SUBSETS = ("accepted", "deeplab")  # columns that mark the cases of a metric that ends so
 
 
 def estimate(
@@ -30,8 +30,7 @@ def estimate(
     Example:
         >>> by_patient, by_trial = estimate(cases, "iou", "selector", "aoae")
     """
-    sides = [cases[cases.method == name] for name in filter(None, [method, against])]
-    return difference(metric, *sides)
+    return difference(metric, *(cases[cases.method == name] for name in (method, against) if name))
 
 
 def difference(metric: str, *sides: pd.DataFrame) -> tuple[Interval, Interval]:
@@ -70,10 +69,7 @@ def paired(*sides: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
     """Each table's rows for the trials and cases that the other has too."""
     keys = [column for column in ("trial", "id", "network") if all(column in s for s in sides)]
     indexes = [pd.MultiIndex.from_frame(side[keys]) for side in sides]
-    return tuple(
-        side[own.isin(other)]
-        for side, own, other in zip(sides, indexes, indexes[::-1], strict=True)
-    )
+    return tuple(side[indexes[n].isin(indexes[n - 1])] for n, side in enumerate(sides))
 
 
 @lru_cache(4)
@@ -83,19 +79,14 @@ def _resampled(patients: int) -> np.ndarray:
     return np.vstack([np.ones(patients), draws])
 
 
-def _by_trial(
-    cases: pd.DataFrame, metric: str, patients: pd.Index, counts: np.ndarray
-) -> np.ndarray:
+def _by_trial(cases: pd.DataFrame, metric: str, patients: pd.Index, counts: Any) -> np.ndarray:
     """The metric as (trials, rows of `counts`)."""
-    counted = np.ones(len(cases), bool)
-    base, _, subset = metric.rpartition("_")
-    if subset in _SUBSETS and metric not in cases:
-        metric, counted = base, cases[subset].eq(True).to_numpy()
-    values = (cases.score if metric == "auc" else _per_case(cases, metric)).to_numpy(float)
-    counted = counted & ~np.isnan(values)
+    metric, chosen = counted(metric, cases)
+    values = (cases.score if metric == "auc" else per_case(metric, cases)).to_numpy(float)
+    chosen = chosen & ~np.isnan(values)
     who, trials = patients.get_indexer(cases.patient.astype(str)), cases.trial.to_numpy()
     found = []
-    for rows in (counted & (trials == trial) for trial in np.unique(trials)):
+    for rows in (chosen & (trials == trial) for trial in np.unique(trials)):
         if metric == "auc":
             found.append(_auc(cases.label.to_numpy(bool)[rows], values[rows], who[rows], counts))
         else:
@@ -104,7 +95,16 @@ def _by_trial(
     return np.array(found)
 
 
-def _per_case(cases: pd.DataFrame, metric: str) -> pd.Series:
+def counted(metric: str, cases: pd.DataFrame) -> tuple[str, np.ndarray]:
+    """The metric without an ending such as `_accepted`, and which cases count for it."""
+    base, _, subset = metric.rpartition("_")
+    if subset in ("accepted", "deeplab") and metric not in cases:
+        return base, cases[subset].eq(True).to_numpy()
+    return metric, np.ones(len(cases), bool)
+
+
+def per_case(metric: str, cases: pd.DataFrame) -> pd.Series:
+    """The values whose mean is the metric."""
     match metric:
         case _ if metric in cases:
             return cases[metric]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lunglab.report import tables
-from lunglab.study.results.records import COLUMNS, joined_cases
+from lunglab.study.results.records import joined_cases, joined_metrics
 from lunglab.study.running.work import Work
 from lunglab.xray.films import Films
 from lunglab.xray.inference.model import LungModel
@@ -24,9 +24,7 @@ class FinishedStudy:
     @property
     def results(self) -> pd.DataFrame:
         """The rows of results.csv."""
-        found = [rows for _, rows in self._kept("metrics")]
-        rows = pd.concat(found or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
-        return rows.drop_duplicates(COLUMNS[:5], keep="last")[COLUMNS]
+        return joined_metrics(self._kept("metrics"))
 
     @property
     def tables(self) -> list[str]:
@@ -34,7 +32,7 @@ class FinishedStudy:
         return list(dict.fromkeys(name for _, cases in self._kept("cases") for name in cases))
 
     def cases(self, name: str) -> pd.DataFrame:
-        """A per-case table, over all trials."""
+        """A per-case table, such as "segmentation", over all trials."""
         found = [(trial, cases[name]) for trial, cases in self._kept("cases") if name in cases]
         if not found:
             raise ValueError(f"The study has no table {name!r}. It has {', '.join(self.tables)}.")
@@ -57,8 +55,9 @@ class FinishedStudy:
         return load_segmenter(self.settings.segmenters.candidates[name], weights)
 
     def model(self, trial: int = 1) -> LungModel:
-        """The trial's compact segmenter with its grader."""
-        return LungModel(*self._named("models", "improved", trial))
+        """The trial's compact segmenter with its grader. One of phantoms refuses real films."""
+        segmenter, grader = self._named("models", "improved", trial)
+        return LungModel(segmenter, grader, synthetic=self.settings.data.phantoms > 0)
 
     def _kept(self, name: str) -> list[tuple[int, Any]]:
         found = ((trial, self._store.load(key, name)) for trial, key in self._steps)
@@ -70,24 +69,28 @@ class FinishedStudy:
             return found[0]
         named = {key: item for value in found for key, item in value.items()}
         if name not in named:
-            raise ValueError(
-                f"Trial {trial} has no {kind} {name or ''}. It has: {', '.join(named) or 'none'}."
-            )
+            known = ", ".join(named) or "none"
+            raise ValueError(f"Trial {trial} has no {kind} {name or ''}. It has: {known}.")
         return named[name]
 
     def _repr_html_(self) -> str:
-        rows = self.results
-        rows = rows[
-            rows.metric.isin(["iou", "auc", "dice"])
-            & rows.method.isin(["selector", "paper", "improved"])
-        ]
+        rows = self.results.query("metric in ('iou', 'auc', 'dice')")
+        rows = rows.query("method in ('selector', 'paper', 'improved')")
         table = rows.pivot_table("value", ["experiment", "dataset", "metric"], "method", sort=False)
-        kind = "Synthetic study" if self.settings.data.phantoms else "Study"
-        return tables.to_html(
-            table, f"{kind} {self.name}. Per-case tables: {', '.join(self.tables)}."
-        )
+        title = f"{'Synthetic study' if self.settings.data.phantoms else 'Study'} {self.name}"
+        return tables.to_html(table, f"{title}. Per-case tables: {', '.join(self.tables)}.")
 
 
 def open_study(work: str | Path) -> FinishedStudy:
-    """Open the study that last ran in a work folder. Raises ValueError if there is none."""
+    """Open the study that last ran in a work folder, to read its results.
+
+    Args:
+        work: The folder that `lunglab run --work` filled, by default `runs/STUDY`.
+
+    Raises:
+        ValueError: No study has run there.
+
+    Example:
+        >>> open_study("runs/demo").cases("segmentation").groupby("method").iou.mean()
+    """
     return FinishedStudy(Work(Path(work)))

@@ -1,7 +1,6 @@
 """The summary's first screen: what each paper claims, what we found, and a chart of it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
@@ -10,42 +9,28 @@ from lunglab.report import charts
 from lunglab.report.chapter import Page
 from lunglab.report.html import template
 from lunglab.report.names import plain
-from lunglab.study.results import published
 from lunglab.study.results.caveats import Caveats
 from lunglab.study.results.claims import NOT_RUN, WITHHELD
 from lunglab.study.results.departures import cut_down
-from lunglab.study.results.records import COLUMNS
 from lunglab.study.results.verdicts import FAILED, HELD, OPEN
 from lunglab.study.running.plan import Plan
-
-_GAINS = {"xray": "Gain from selecting", "ct": "Gain in accuracy, or in Dice"}
 
 
 def show(
     page: Page, plan: Plan, rows: pd.DataFrame, verdicts: pd.DataFrame, caveats: Caveats
 ) -> None:
     """`rows` are those of results.csv, and `verdicts` comes from `claims.judge`."""
-    settings = plan.study.settings
-    means = rows.groupby(COLUMNS[:4], sort=False).value.mean().to_dict()
-    cards = [
-        {
-            **paper._asdict(),
-            "found": " ".join((_on_films if key == "xray" else _on_ct)(means)),
-            "tally": tally(verdicts[verdicts.paper == key], caveats),
-            "chart": _chart(page, key, verdicts[verdicts.paper == key]),
-        }
-        for key, paper in published.PAPERS.items()
-        if tests_a_paper(plan)
-    ]
+    settings, cards = plan.study.settings, {}
+    for paper, found in {"xray": _on_films, "ct": _on_ct}.items() if tests_a_paper(plan) else []:
+        own = verdicts[verdicts.paper == paper]
+        cards[paper] = " ".join(found(rows)), tally(own, caveats), _chart(page, paper, own)
     opening = template("opening.html").render(
-        title=settings.title or ("Two papers on lung imaging, put to the test" if cards else ""),
-        study=plan.study.name,
-        authors=settings.authors,
-        trials=trials_done(rows),
+        study=plan.study,
+        trials=rows.trial.nunique(),
         caveats=caveats.sentences,
-        cut_down=cut_down(settings) if cards and not caveats.synthetic else "",
+        cuts=cut_down(settings) if cards and not caveats.synthetic else [],
         cards=cards,
-        ours=bool((rows.method == "improved").any()),
+        ours=(rows.method == "improved").any(),
     )
     page.add(opening)
 
@@ -54,71 +39,59 @@ def tests_a_paper(plan: Plan) -> bool:
     return any(c.per_trial and not (c.ours or c.own) for c in plan.chapters.values())
 
 
-def trials_done(rows: pd.DataFrame) -> str:
-    """Such as "3 trials". Methods with no randomness, and ours, may have had fewer."""
-    count = rows.trial.nunique()
-    return f"{count} trial{'s' * (count != 1)}"
-
-
 def tally(verdicts: pd.DataFrame, caveats: Caveats) -> str:
     """A sentence that counts one paper's verdicts."""
     counts = verdicts.verdict.value_counts()
-    if not counts.keys().isin([HELD, FAILED, OPEN]).any():
-        if caveats.synthetic:
-            return "No verdict: drawn phantoms cannot test a paper."
-        if WITHHELD in counts:
-            return "No verdict: the networks did not learn."
-        if verdicts.empty:
-            return "No verdict: with augmented networks, these are questions of our own."
-        return "No verdict: this study has not run the tests of its claims."
-    words = (HELD, FAILED, OPEN, WITHHELD, NOT_RUN)
-    said = [f"{counts[word]} {word}" for word in words if word in counts]
-    return f"Of {len(verdicts)} tests of its claims: {', '.join(said)}.".replace(
-        WITHHELD, "with no verdict"
-    )
+    if counts.keys().isin([HELD, FAILED, OPEN]).any():
+        words = [word for word in (HELD, FAILED, OPEN, WITHHELD, NOT_RUN) if word in counts]
+        said = ", ".join(f"{counts[word]} {'with ' * (word == WITHHELD)}{word}" for word in words)
+        return f"Of {len(verdicts)} tests of its claims: {said}."
+    if caveats.synthetic:
+        return "No verdict: drawn phantoms cannot test a paper."
+    if WITHHELD in counts:
+        return "No verdict: the networks did not learn."
+    if verdicts.empty:
+        return "No verdict: with augmented networks, these are questions of our own."
+    return "No verdict: this study has not run the tests of its claims."
 
 
-def _on_films(means: dict[tuple, float]) -> Iterator[str]:
-    for name, result in _sets_with(means, "segmentation", "selector", "coverage")[:1]:
-        if coverage := result["selector", "coverage"]:
+def _on_films(rows: pd.DataFrame) -> Iterator[str]:
+    for name, means in _first_set(rows, "segmentation", "selector", "coverage"):
+        yield f"The selector gave a mask for {means.coverage.selector:.0%} of the films ({name})."
+        if means.coverage.selector:
             yield (
-                f"On {plain(name)}, the selector accepted {coverage:.0%} of the films. There the "
-                f"overlap with the true lungs (IoU) was {result['selector', 'iou_accepted']:.3f} "
-                f"by selecting, and {result['aoae', 'iou_accepted']:.3f} by averaging."
+                f"On those, the overlap with the true lungs (IoU, at best 1) was "
+                f"{means.iou_accepted.selector:.3f} by selecting and "
+                f"{means.iou_accepted.aoae:.3f} by averaging."
             )
-        else:
-            yield f"On {plain(name)}, the selector accepted no film."
         yield (
-            f"Over all films, selecting gave {result['selector', 'iou']:.3f}, and the best single "
-            f"network {result['best_single', 'iou']:.3f}."
+            f"On all films, selecting gave {means.iou.selector:.3f}, and the best single network "
+            f"{means.iou.best_single:.3f}."
         )
 
 
-def _on_ct(means: dict[tuple, float]) -> Iterator[str]:
+def _on_ct(rows: pd.DataFrame) -> Iterator[str]:
     # Only the crops of rated nodules have a size.
-    for name, result in _sets_with(means, "ct_malignant", "size_only", "accuracy")[:1]:
-        trees, head, size = (
-            result[m, "accuracy"] for m in ("xgboost_dense", "dense_tuned", "size_only")
-        )
+    for name, means in _first_set(rows, "ct_malignant", "size_only", "accuracy"):
         yield (
-            f"On {plain(name)}, XGBoost told malignant from benign in {trees:.1%} of the cases, "
-            f"the dense head in {head:.1%}, and size alone in {size:.1%}."
+            f"XGBoost told malignant from benign in {means.accuracy.xgboost_dense:.1%} of the "
+            f"cases ({name}), the dense head in {means.accuracy.dense_tuned:.1%}, and a nodule's "
+            f"size alone in {means.accuracy.size_only:.1%}."
         )
-    for name, result in _sets_with(means, "outline", "spatial_fcm", "dice")[:1]:
+    for name, means in _first_set(rows, "outline", "spatial_fcm", "dice"):
         yield (
-            f"On {plain(name)}, the overlap with the true outline (Dice) was "
-            f"{result['paper', 'dice']:.3f} with the level set, and "
-            f"{result['spatial_fcm', 'dice']:.3f} without."
+            f"The overlap with the true outline (Dice, on {name}) was {means.dice.paper:.3f} with "
+            f"the level set, and {means.dice.spatial_fcm:.3f} without."
         )
 
 
-def _sets_with(means: dict[tuple, float], experiment: str, *wanted: str) -> list[tuple[str, Any]]:
-    """Each set that has this method and metric, with its results by method and metric."""
-    names = [key[1] for key in means if (key[0], *key[2:]) == (experiment, *wanted)]
-    return [
-        (name, {key[2:]: value for key, value in means.items() if key[:2] == (experiment, name)})
-        for name in names
-    ]
+def _first_set(
+    rows: pd.DataFrame, experiment: str, method: str, metric: str
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The first set that has this result, if any has, with its means by method and metric."""
+    rows = rows[rows.experiment == experiment]
+    for name in rows.dataset[(rows.method == method) & (rows.metric == metric)].head(1):
+        yield plain(name), rows[rows.dataset == name].pivot_table("value", "method", "metric")
 
 
 def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
@@ -126,19 +99,15 @@ def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
     if gains.empty:
         return Markup()
     several = gains.duplicated("short", keep=False)
-    names = gains.short + ("\n" + gains.dataset.map(plain)).where(several, "")
+    gains = gains.set_axis(gains.short + ("\n" + gains.dataset.map(plain)).where(several, ""))
     figure = charts.intervals(
-        dict(zip(names, gains.estimate, strict=True)),
-        _GAINS[paper],
-        dict(zip(names, gains.published, strict=True)),
+        gains.estimate.to_dict(),
+        "Gain from selecting" if paper == "xray" else "Gain in accuracy, or in Dice",
+        gains.published.to_dict(),
         mark=0,
         notes=gains.verdict.replace(WITHHELD, "").tolist(),
-        over_trials=[
-            one if n >= 3 else None for one, n in zip(gains.over_trials, gains.trials, strict=True)
-        ],
+        over_trials=gains.over_trials[gains.trials >= 3].dropna().to_dict(),
         width=3.0,
     )
-    caption = "Gains, with 95% intervals over patients."
-    if (verdicts.against == "").any():
-        caption += " The next table adds the claims to reach a level."
+    caption = "The claimed gains, with 95% intervals. Right of the grey line is a gain."
     return Markup(page.save_chart(f"claims_{paper}", figure, caption))

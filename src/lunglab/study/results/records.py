@@ -18,34 +18,32 @@ class Results:
 
     @classmethod
     def of_report(cls, out: Path, trials: int) -> Self:
-        found = {
-            (record.parent.name, trial): record.parent
-            for trial in range(1, trials + 1)
-            for record in sorted(out.glob(f"trial-{trial}/*/{RECORD}"))
-        }
-        return cls(found)
+        found = ((n, sorted(out.glob(f"trial-{n}/*/{RECORD}"))) for n in range(1, trials + 1))
+        return cls({(file.parent.name, n): file.parent for n, files in found for file in files})
 
     def metrics(self) -> pd.DataFrame:
         """The rows of results.csv."""
-        files = [folder / METRICS for folder in self.steps.values() if (folder / METRICS).exists()]
-        rows = pd.concat(map(read_table, files)) if files else pd.DataFrame(columns=COLUMNS)
-        return rows.drop_duplicates(COLUMNS[:5], keep="last")[COLUMNS].reset_index(drop=True)
+        return joined_metrics(self._tables(METRICS))
 
     def cases(self, name: str) -> pd.DataFrame:
         """A per-case table over all trials."""
-        files = [
-            (trial, folder / "cases" / f"{name}.csv") for (_, trial), folder in self.steps.items()
-        ]
-        return joined_cases([(trial, read_table(file)) for trial, file in files if file.exists()])
+        return joined_cases(self._tables(f"cases/{name}.csv"))
 
     def records(self) -> pd.DataFrame:
-        rows = [
-            {"step": name, "trial": trial or ""} | read_record(folder)
-            for (name, trial), folder in self.steps.items()
-        ]
-        return pd.DataFrame(
-            rows, columns=["step", "trial", "seconds", "computing_seconds", "cores", "versions"]
-        )
+        """What each step's computations took, and on what they ran."""
+        rows = [read_record(at) | {"step": n, "trial": t} for (n, t), at in self.steps.items()]
+        columns = ["step", "trial", "computing_seconds", "cores", "versions"]
+        return pd.DataFrame(rows, columns=columns).replace({"trial": {0: ""}})
+
+    def _tables(self, name: str) -> list[tuple[int, pd.DataFrame]]:
+        files = ((trial, folder / name) for (_, trial), folder in self.steps.items())
+        return [(trial, read_table(file)) for trial, file in files if file.exists()]
+
+
+def joined_metrics(tables: list[tuple[int, pd.DataFrame]]) -> pd.DataFrame:
+    """Steps' rows for results.csv as one table. Of two for the same result, the later counts."""
+    rows = pd.concat([table for _, table in tables] or [pd.DataFrame(columns=COLUMNS)])
+    return rows.drop_duplicates(COLUMNS[:5], keep="last")[COLUMNS].reset_index(drop=True)
 
 
 def joined_cases(tables: list[tuple[int, pd.DataFrame]]) -> pd.DataFrame:

@@ -1,82 +1,38 @@
-"""From per-case tables to the rows of results.csv."""
+"""From per-case tables to the rows of results.csv: one for each set, method and metric."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from lunglab import metrics
-
-Figures = dict[str, tuple[float, int]]  # by metric: its value, and the cases behind it
+from lunglab.study.results.estimates import counted, per_case
 
 
 def means(experiment: str, cases: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """The mean of each column, for each set and method."""
-
-    def figures(group: pd.DataFrame) -> Figures:
-        return {column: (group[column].mean(), group[column].count()) for column in columns}
-
-    return _rows(experiment, cases, figures)
+    """The mean of each column."""
+    return _rows(experiment, cases, columns)
 
 
 def segmentation(cases: pd.DataFrame) -> pd.DataFrame:
     """Overlap on all films; and where they are marked `accepted`, on those, with the coverage."""
-
-    def figures(group: pd.DataFrame) -> Figures:
-        found = {
-            name: (group[name].mean(), len(group)) for name in ("iou", "dice", "iou_two_class")
-        }
-        if "accepted" in group:
-            kept = group[group.accepted.astype(bool)]
-            found["coverage"] = len(kept) / len(group), len(group)
-            found["iou_accepted"] = kept.iou.mean(), len(kept)
-            found["good_accepted"] = (kept.iou >= 0.9).mean(), len(kept)
-        return found
-
-    return _rows("segmentation", cases, figures)
+    accepted = ["coverage", "iou_accepted", "good_accepted"] * ("accepted" in cases)
+    return _rows("segmentation", cases, ["iou", "dice", "iou_two_class", *accepted])
 
 
 def classification(experiment: str, cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
-    """From a true `label` and a probability, `score`."""
-
-    def figures(group: pd.DataFrame) -> Figures:
-        pair = group.label, group.score
-        found = {
-            "auc": metrics.auc(*pair),
-            "accuracy": metrics.accuracy(*pair),
-            "brier": metrics.brier(*pair),
-            "sensitivity_at_90": metrics.sensitivity_at(*pair, 0.9),
-        }
-        return {name + suffix: (value, len(group)) for name, value in found.items()}
-
-    return _rows(experiment, cases, figures)
+    """From a true `label` and a probability, `score`. The `suffix` ends each metric's name."""
+    return _rows(experiment, cases, ["auc", "accuracy", "brier", "sensitivity_at_90"], suffix)
 
 
 def selector(cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
     """How well a `score` tells good masks (`label`) from bad; the verdict is `selected`."""
-
-    def figures(group: pd.DataFrame) -> Figures:
-        deeplab = group[group.deeplab]
-        found = {
-            "auc": (metrics.auc(group.label, group.score), len(group)),
-            "auc_deeplab": (metrics.auc(deeplab.label, deeplab.score), len(deeplab)),
-            "accuracy": ((group.label == group.selected).mean(), len(group)),
-        }
-        return {name + suffix: value for name, value in found.items()}
-
-    return _rows("selector", cases, figures)
+    return _rows("selector", cases, ["auc", "auc_deeplab", "accuracy"], suffix)
 
 
 def grading(cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
     """How near `predicted_iou` is to `iou`."""
-
-    def figures(group: pd.DataFrame) -> Figures:
-        return {
-            f"mae{suffix}": ((group.predicted_iou - group.iou).abs().mean(), len(group)),
-            f"pearson{suffix}": (metrics.pearson(group.predicted_iou, group.iou), len(group)),
-        }
-
-    return _rows("selector", cases.assign(method="improved"), figures)
+    return _rows("selector", cases.assign(method="improved"), ["mae", "pearson"], suffix)
 
 
 def wide(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -99,13 +55,25 @@ def calibration(cases: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
     return groups.agg(predicted=("score", "mean"), observed=("label", "mean"))
 
 
-def _rows(
-    experiment: str, cases: pd.DataFrame, figures: Callable[[pd.DataFrame], Figures]
-) -> pd.DataFrame:
+def _rows(name: str, cases: pd.DataFrame, wanted: Iterable[str], suffix: str = "") -> pd.DataFrame:
     rows = [
-        (experiment, dataset, method, metric, float(value), int(count))
+        (name, dataset, method, metric + suffix, *_score(metric, group))
         for (dataset, method), group in cases.groupby(["dataset", "method"], sort=False)
-        for metric, (value, count) in figures(group).items()
+        for metric in wanted
     ]
     columns = ["experiment", "dataset", "method", "metric", "value", "n"]
     return pd.DataFrame(rows, columns=columns).dropna(subset="value")
+
+
+def _score(metric: str, cases: pd.DataFrame) -> tuple[float, int]:
+    """A metric's value, and the number of cases behind it."""
+    metric, chosen = counted(metric, cases)
+    cases = cases[chosen]
+    if metric == "auc":
+        return metrics.auc(cases.label, cases.score), len(cases)
+    if metric == "sensitivity_at_90":
+        return metrics.sensitivity_at(cases.label, cases.score, 0.9), len(cases)
+    if metric == "pearson":
+        return metrics.pearson(cases.predicted_iou, cases.iou), len(cases)
+    values = per_case(metric, cases).astype(float)
+    return values.mean(), values.count()

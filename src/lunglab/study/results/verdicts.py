@@ -36,7 +36,7 @@ class Rule(NamedTuple):
     def needs(self, by_patient: Interval, by_trial: Interval, patients: int, trials: int) -> str:
         """The smallest study that would give a verdict, if the estimate and its spread stayed."""
         if np.isnan(by_patient.low):
-            return "more patients"
+            return f"more patients (now {patients:,})"
         more_patients = {patients * k: _narrowed(by_patient, k**-0.5) for k in _GROWTH}
         more_trials = {trials: by_trial}
         if _counts(by_trial, trials):
@@ -48,8 +48,10 @@ class Rule(NamedTuple):
             repeats = [n for n, interval in more_trials.items() if self._of(interval) == aim]
             if cohort and (repeats or not _counts(by_trial, trials)):
                 studies.append((cohort[0], min(repeats, default=trials)))
-        if not studies:
-            return "no likely number: it is too near the bar"
+        if not studies:  # the result lies almost on the line between two verdicts
+            if {self._of(one) for one in more_patients.values()} == {OPEN}:
+                return f"over {100 * patients:,} patients (now {patients:,})"
+            return f"over {max(more_trials)} trials (now {trials})"
         most, runs = min(studies, key=lambda study: study[0] * study[1])
         wanted = [f"{_rounded_up(most):,} patients (now {patients:,})"] * int(most > patients)
         wanted += [f"{runs} trials (now {trials})"] * (runs > trials)

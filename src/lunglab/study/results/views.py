@@ -6,48 +6,31 @@ import numpy as np
 import pandas as pd
 
 from lunglab.ct.lesions import Lesions
+from lunglab.ct.slices import windowed
 from lunglab.ct.window import Window
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.sources import origin
+from lunglab.report.names import plain
 from lunglab.report.pictures import Picture, Tile, outlined
 from lunglab.study.settings.sets import Sets
 from lunglab.xray.films import Films
 
-_ROLES = {
-    "train": "films to train on",
-    "test": "films to test on",
-    "whole": "films with whole-lung masks",
-    "refuse": "pictures to refuse",
-    "slices": "CT slices to classify",
-    "lesions": "CT lesions to outline",
-    "heart": "films with heart masks",
-    "unlabelled": "films without masks, for self-training",
-    "tb_test": "films to test TB detection on",
-    "findings": "CT slices with marked nodules",
-    "rated": "nodules rated for malignancy",
-    "scans": "whole CT scans",
-}
+_AGES = ["age under 18", "age 18 to 59", "age 60 and over"]
 
 
 def inventory(sets: Sets) -> pd.DataFrame:
-    rows = [
-        (
-            dataset.name,
-            _ROLES[role],
-            len(dataset),
-            len(dataset.with_masks()),
-            dataset.cases.patient.nunique(),
-        )
-        for role, dataset in sets.roles()
-    ]
+    """A row for each set in each of its roles."""
+    rows = []
+    for role, one in sets.roles():
+        counts = len(one), len(one.with_masks()), one.cases.patient.nunique()
+        rows.append((one.name, plain(role, "role"), *counts))
     return pd.DataFrame(rows, columns=["set", "role", "cases", "with a mask", "patients"])
 
 
 def credits(sets: Sets) -> pd.DataFrame:
-    names = dict.fromkeys(dataset.name for _, dataset in sets.roles())
-    return pd.DataFrame(
-        [(name, *origin(name)[:2]) for name in names], columns=["set", "credit", "terms"]
-    )
+    """Whom to credit for each set, and its terms."""
+    rows = dict.fromkeys((one.name, *origin(one.name)[:2]) for _, one in sets.roles())
+    return pd.DataFrame(list(rows), columns=["set", "credit", "terms"])
 
 
 def film_picture(films: Films, index: int, maps: Mapping[str, np.ndarray]) -> Picture:
@@ -96,15 +79,11 @@ def picture_of(
 
 
 def best_median_worst(cases: pd.DataFrame, column: str, count: int = 2) -> pd.DataFrame:
+    """Up to `count` cases from each end of a column and from its middle, named in `place`."""
     ranked = cases.sort_values(column, ascending=False, kind="stable")
     count = max(1, min(count, len(ranked) // 3))
-    middle = max(0, (len(ranked) - count) // 2)
-    parts = {
-        "best": ranked.head(count),
-        "median": ranked[middle : middle + count],
-        "worst": ranked.tail(count),
-    }
-    return pd.concat([part.assign(place=place) for place, part in parts.items()])
+    starts = {"best": 0, "median": (len(ranked) - count) // 2, "worst": len(ranked) - count}
+    return pd.concat(ranked[at:][:count].assign(place=place) for place, at in starts.items())
 
 
 def scored(cases: pd.DataFrame, by: str = "method") -> dict[str, tuple[pd.Series, pd.Series]]:
@@ -115,22 +94,42 @@ def scored(cases: pd.DataFrame, by: str = "method") -> dict[str, tuple[pd.Series
 def subgroups(cases: pd.DataFrame, datasets: Iterable[Dataset]) -> pd.DataFrame:
     """Mean IoU by age group, and by the findings that at least five films share."""
     about = pd.concat(
-        dataset.table[["dataset", "id"]].assign(
-            age=dataset.column("age"), finding=dataset.column("finding")
-        )
-        for dataset in datasets
+        one.table[["dataset", "id"]].assign(age=one.column("age"), finding=one.column("finding"))
+        for one in datasets
     )
     cases = cases.merge(about, on=["dataset", "id"])
     ages = pd.to_numeric(cases.age.str.replace(",", "."), errors="coerce")
-    bands = pd.cut(
-        ages, [0, 18, 60, np.inf], right=False, labels=["under 18", "18 to 59", "60 and over"]
-    )
+    bands = np.select([ages < 18, ages < 60, ages >= 60], _AGES, "age not given")
     finding = cases.finding.str.lower().replace("", "not given")
     common = cases.groupby([cases.dataset, finding]).id.transform("size") >= 5
     groups = pd.concat(
-        [
-            cases.assign(group="age " + bands.astype(object).fillna("not given").astype(str)),
-            cases.assign(group="finding: " + finding.where(common, "other")),
-        ]
+        cases.assign(group=g) for g in (bands, "finding: " + finding.where(common, "other"))
     )
     return groups.groupby(["dataset", "group"]).agg(films=("iou", "size"), iou=("iou", "mean"))
+
+
+def sample_tiles(datasets: Iterable[Dataset | None], count: int = 5) -> list[Tile]:
+    """About `count` tiles in all, evenly spaced through each set. A set that is None is skipped."""
+    present = [dataset for dataset in datasets if dataset]
+    tiles: list[Tile] = []
+    for dataset in present:
+        places = np.linspace(0, len(dataset) - 1, -(-count // len(present)))
+        for index in np.unique(places.astype(int)).tolist():
+            words = plain(dataset.name), dataset.column("label")[index]
+            tiles.append((_marked(dataset, index), ", ".join(filter(None, words))))
+    return tiles
+
+
+def _marked(dataset: Dataset, index: int) -> Picture:
+    scan, mask = dataset.scan(index), dataset.mask(index)
+    pixels = scan.pixels
+    if pixels.ndim == 3:
+        number = len(pixels) // 2 if mask is None else mask.sum((1, 2)).argmax()
+        return outlined(windowed(pixels[number]), reference=None if mask is None else mask[number])
+    outlines = {"heart": heart} if (heart := dataset.mask(index, "heart")) is not None else {}
+    rows, columns = np.ogrid[: len(pixels), : pixels.shape[1]]
+    for mark in dataset.findings[dataset.findings.id == dataset.cases.id[index]].itertuples():
+        radius = (mark.diameter_mm / 2 + 4) / (scan.spacing or (1,))[0]
+        ring = np.hypot(rows - mark.y, columns - mark.x) <= radius
+        outlines[mark.kind] = outlines.get(mark.kind, False) | ring
+    return outlined(windowed(pixels), reference=mask, outlines=outlines)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lunglab.report.names import plain
 from lunglab.schedule import Schedule
-from lunglab.study.results.claims import estimate
+from lunglab.study.results.estimates import estimate
 from lunglab.xray.paper.options import Segmenters
 
 Curves = Mapping[str, pd.DataFrame]  # learning curves, by network
@@ -19,7 +19,8 @@ def versus(cases: pd.DataFrame, metric: str, /, **methods: str) -> str:
 
     Args:
         cases: A per-case table of one set and one trial.
-        metric: A column of it, or `auc` or `accuracy`. Higher is better.
+        metric: A column of it, or `auc` or `accuracy`; higher is better. The ending
+            `_accepted` counts the accepted films only.
         methods: The two identifiers, each with the words to use for it.
 
     Example:
@@ -30,9 +31,10 @@ def versus(cases: pd.DataFrame, metric: str, /, **methods: str) -> str:
     lead, _ = estimate(cases.assign(trial=1), metric, method, against)
     if np.isnan(lead.low):
         return f"{first} cannot be compared with {second} on so few cases"
-    verb = "beats" if lead.low > 0 else "trails" if lead.high < 0 else "cannot be told from"
+    verb = "beats" if lead.low > 0 else "trails" if lead.high < 0 else "cannot be told apart from"
     interval = f"95% interval {lead.low:+.3f} to {lead.high:+.3f}"
-    return f"{first} {verb} {second} ({_METRICS.get(metric, metric)} {lead.value:+.3f}; {interval})"
+    name = _METRICS.get(metric.removesuffix("_accepted"), metric)
+    return f"{first} {verb} {second} ({name} {lead.value:+.3f}; {interval})"
 
 
 def recipe(segmenters: Segmenters, films: int, side: int) -> str:
@@ -59,22 +61,19 @@ def recipe(segmenters: Segmenters, films: int, side: int) -> str:
 
 def stops(curves: Curves, schedule: Schedule) -> pd.DataFrame:
     """A row for each segmenter: how long it trained, what it kept, and what stopped it."""
-    rows = [
-        {
-            "network": name,
-            "epochs": round(curve.epoch.iloc[-1]),
-            "best epoch": round(curve.epoch[schedule.best_row(curve)]),
-            "validation_iou": curve.validation_iou[schedule.best_row(curve)],
-            "stopped by": "the rule" if schedule.has_levelled_off(curve) else "the cap on epochs",
-        }
-        for name, curve in curves.items()
-    ]
-    return pd.DataFrame(rows)
+    rows = []
+    for name, curve in curves.items():
+        best, epochs = curve.iloc[schedule.best_row(curve)], round(curve.epoch.iloc[-1])
+        cause = "the rule" if schedule.has_levelled_off(curve) else "the cap on epochs"
+        rows.append((name, epochs, round(best.epoch), best.validation_iou, cause))
+    columns = ["network", "epochs", "best epoch", "validation_iou", "stopped by"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def stopped(curves: Curves, schedule: Schedule) -> str:
     """A sentence on whether these networks stopped by the rule, or ran out of epochs."""
     capped = sum(not schedule.has_levelled_off(curve) for curve in curves.values())
     if capped:
-        return f"{capped} of the {len(curves)} ran to the cap of {schedule.epochs} epochs."
+        which = "Each" if capped == len(curves) else f"{capped} of the {len(curves)}"
+        return f"{which} ran to the cap of {schedule.epochs} epochs."
     return f"Each stopped after {schedule.patience} validations without a lower loss."

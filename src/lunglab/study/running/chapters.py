@@ -35,10 +35,20 @@ class Chapter:
     def path(self) -> Path:
         return self.own or NOTEBOOKS / f"{self.name}.ipynb"
 
+    @property
+    def number(self) -> str:
+        return self.name[:2] if self in CHAPTERS else ""
 
-DATA = Chapter("01_data", "Data", per_trial=False)
+    @property
+    def part(self) -> str:
+        """Its heading in a report's contents."""
+        if self.own or self.ours:
+            return "This study's own" if self.own else "Our methods"
+        return "The papers" * self.per_trial
+
+
 CHAPTERS = (
-    DATA,
+    Chapter("01_data", "Data", per_trial=False),
     Chapter("02_segmenters", "Segmenters", ("train",)),
     Chapter("03_selector", "Selector", ("train",)),
     Chapter("04_ensemble", "Ensembles", ("train",)),

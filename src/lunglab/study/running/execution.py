@@ -19,40 +19,36 @@ from lunglab.progress import PROGRESS_FILE
 from lunglab.report.notebook import to_html
 from lunglab.study.results.records import RECORD
 from lunglab.study.running.chapters import JOB
-from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, Saved
+from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, WARNINGS, Saved
 
-_TUNING = {
+_ENVIRONMENT = {
+    # A cluster's profile often sets Agg, under which plots would not reach the page.
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
     # Freed memory is kept for the next batch, or glibc's page faults slow training by a fifth.
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
     # Threads that spin while they wait make training crawl once anything else needs a core.
     "GOMP_SPINCOUNT": "5000",
 }
+_START = "import gc; gc.set_threshold(100_000)"  # frequent collections slow torch's import
 _WATCH = "; __import__('lunglab.store.reads').store.reads.since_start()"
+# A socket's path may have about 100 characters, which leaves no room for a long TMPDIR.
+_SOCKETS = "/tmp" if os.name == "posix" else None
 
 
-class StepError(ChildProcessError):
-    """A notebook did not run to its end."""
+def execute(folder: Path, job: dict[str, Any]) -> None:
+    """Run the job's notebook, leaving its files and its page's body in `folder`.
 
-
-def execute(notebook: Path, folder: Path, job: dict[str, Any]) -> None:
-    """Run the notebook for `job`, leaving its files and its page's body in `folder`."""
+    Raises ChildProcessError if it does not run to its end.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     write_whole(folder / JOB_FILE, json.dumps(job))
     executed = folder / EXECUTED
-    environment = {JOB: str(folder / JOB_FILE), PROGRESS_FILE: str(folder / PROGRESS), **_TUNING}
-    # A cluster's profile often sets Agg, under which plots would not reach the page.
-    environment["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
-    if job["threads"]:
-        environment["OMP_NUM_THREADS"] = str(job["threads"])
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    # A socket's path may have about 100 characters, which leaves no room for a long TMPDIR.
-    with tempfile.TemporaryDirectory(
-        "", "lunglab", "/tmp" if os.name == "posix" else None
-    ) as sockets:
+    with tempfile.TemporaryDirectory(prefix="lunglab", dir=_SOCKETS) as sockets:
         try:
             papermill.execute_notebook(
-                _as_template(notebook),
+                _as_template(job["notebook"]),
                 _as_template(executed),
                 {"trial": job["trial"]} if job["trial"] else {},
                 kernel_name="python3",
@@ -60,28 +56,30 @@ def execute(notebook: Path, folder: Path, job: dict[str, Any]) -> None:
                 progress_bar=False,
                 start_timeout=300,
                 shutdown_kernel="immediate",  # its files are written; unloading torch takes seconds
-                kernel_manager_class=_kernel(environment, Path(sockets), job),
+                kernel_manager_class=_kernel(folder, Path(sockets), job),
             )
         except papermill.PapermillExecutionError as error:
-            cause = (
-                error.evalue if error.ename == "ValueError" else f"{error.ename}: {error.evalue}"
-            )
+            cause = f"{error.ename}: {error.evalue}".removeprefix("ValueError: ")
             raise _failure(job, executed, cause) from None
         except DeadKernelError:
             cause = "its kernel died. Most often the system killed it for lack of memory."
             raise _failure(job, executed, cause) from None
     if not (folder / RECORD).exists():
-        raise StepError(f"{job['label']} ran, but its last cell must call step.finish().")
+        raise ChildProcessError(f"{job['label']} ran, but its last cell must call step.finish().")
+    _move_warnings(executed)
     write_whole(folder / BODY, to_html(executed, [Path(job["study"]["home"])]))
     Saved(folder).seal(**{name: job[name] for name in ("inputs", "look", "images")})
 
 
-def _as_template(path: Path) -> str:
+def _as_template(path: Path | str) -> str:
     """papermill fills parameters into the braces of a path."""
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def _kernel(environment: dict[str, str], sockets: Path, job: dict) -> type[AsyncKernelManager]:
+def _kernel(folder: Path, sockets: Path, job: dict) -> type[AsyncKernelManager]:
+    files = {JOB: str(folder / JOB_FILE), PROGRESS_FILE: str(folder / PROGRESS)}
+    threads = {"OMP_NUM_THREADS": str(job["threads"])} if job["threads"] else {}
+
     class OwnKernel(AsyncKernelManager):
         async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             # With no kernel folders to search, "python3" can only be this interpreter.
@@ -91,24 +89,33 @@ def _kernel(environment: dict[str, str], sockets: Path, job: dict) -> type[Async
             options["extra_arguments"] = [
                 "--IPKernelApp.log_level=CRITICAL",
                 "--HistoryManager.enabled=False",
-                # Frequent collections slow the import of torch and timm.
-                "--IPKernelApp.exec_lines=import gc; gc.set_threshold(100_000)"
-                + _WATCH * job["own"],
+                f"--IPKernelApp.exec_lines={_START}{_WATCH * job['own']}",
             ]
-            home = job["study"]["home"]
-            await super().start_kernel(**options | {"env": os.environ | environment, "cwd": home})
+            options["env"] = os.environ | _ENVIRONMENT | files | threads
+            await super().start_kernel(**options | {"cwd": job["study"]["home"]})
 
     return OwnKernel
 
 
-def _failure(job: dict[str, Any], executed: Path, cause: str) -> StepError:
+def _move_warnings(executed: Path) -> None:
+    """They name this machine's paths, and come only when a result is first computed."""
+    notebook, warnings = nbformat.read(executed, 4), []
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+        warnings += [output.text for output in cell.outputs if output.get("name") == "stderr"]
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    if warnings:
+        write_whole(executed.with_name(WARNINGS), "".join(warnings))
+        nbformat.write(notebook, executed)
+
+
+def _failure(job: dict[str, Any], executed: Path, cause: str) -> ChildProcessError:
     cells = [c for c in nbformat.read(executed, 4).cells if c.cell_type == "code"]
     reached = [c for c in cells if c.metadata.get("papermill", {}).get("start_time")]
     if cause.endswith(": ") and reached:  # IPython only prints what is wrong with a magic
         cause = "".join(out.get("text", "") for out in reached[-1].outputs).strip() or cause
     if shutil.disk_usage(executed.parent).free < 2**29:
         cause += " The disk is almost full."
-    return StepError(
+    return ChildProcessError(
         f"{job['label']} failed in cell [{len(reached)}]: {cause}\n"
         f"The notebook as far as it ran: {executed}\n"
         "Finished work is kept, and the same command goes on from there."

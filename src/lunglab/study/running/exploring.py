@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from lunglab.store.source import reread
-from lunglab.study.running.agenda import RunOptions
+from lunglab.study.running.agenda import REDRAW, RunOptions
 from lunglab.study.running.chapters import LAB, STUDY, WORK
-from lunglab.study.running.dispatch import Dispatcher
-from lunglab.study.running.forecast import say
+from lunglab.study.running.dispatch import run_steps, say
 from lunglab.study.running.plan import Plan, Task
 from lunglab.study.running.saved import Saved
 from lunglab.study.running.work import Work
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
 
-SCRATCH = Path("runs", "exploration")
 _imported: dict[str, tuple[Any, float]] = {}
 
 
@@ -28,8 +26,9 @@ class Exploration:
         name, given = os.environ.get(STUDY, "demo"), work or os.environ.get(WORK)
         nearby = (Work(Path(parent, "runs", Path(name).stem)) for parent in (".", ".."))
         source = Work(Path(given)) if given else next((w for w in nearby if w.has_study()), None)
-        self._copies = Path(os.environ.get(LAB, ".")).absolute()
-        self.work = Work(self._copies / SCRATCH, source)
+        copies = Path(os.environ.get(LAB, ".")).absolute()
+        self.work = Work(copies / "runs/exploration", source)
+        self._options = RunOptions(copies=copies)
         self._index = source.index() if source else {"steps": []}
         original = source.study() if source else Study.load(name)
         study = original.changed(changes)
@@ -46,11 +45,7 @@ class Exploration:
 
     def finished(self) -> dict[Task, Saved]:
         """Each step whose results hold, given those before it."""
-        found: dict[Task, Saved] = {}
-        for task in self.plan.tasks:
-            if saved := self._saved(task):
-                found[task] = saved
-        return found
+        return {task: saved for task in self.plan.tasks if (saved := self._saved(task))}
 
     def provide(self, task: Task) -> None:
         """Make sure that the store has a step's results, and that they hold.
@@ -58,29 +53,22 @@ class Exploration:
         Without a study, they are computed. With one, a notebook is run for the user only if all
         its costly results are stored, because training on real data can take an hour.
         """
-        if not (due := self._missing(task)):
-            return
-        has_study = self.work.beneath is not None
-        names = ", ".join(step.chapter.name for step in due)
-        if not has_study:
+        due, study, has_study = self._missing(task), self.plan.study.name, bool(self.work.beneath)
+        if due and not has_study:
             say(
-                f"No study has run here, so {names} of `{self.plan.study.name}` will run first. "
-                f"`lunglab run {self.plan.study.name}` runs it all, and makes its report."
+                f"No study has run here, so {', '.join(step.chapter.name for step in due)} of "
+                f"`{study}` will run first. `lunglab run {study}` runs all, and makes a report."
             )
         for step in due:
-            copy = self._copies / f"{step.chapter.name}.ipynb"
-            source = copy if copy.is_file() else step.chapter.path
             try:
-                Dispatcher(self.plan, self.work, RunOptions(), not has_study, source).run(
-                    {step: ""}, {}
-                )
+                run_steps(self.plan, self.work, self._options, {step: REDRAW * has_study}, {})
             except ChildProcessError as error:
                 if not has_study:
                     raise
                 raise ValueError(
                     f"There are no results of {step} for these settings, this code and the "
-                    f"results before it. Run {source.name} first, with the same parameters, or "
-                    f"`lunglab run {self.plan.study.name}`."
+                    f"results before it. Run {step.chapter.path.name} first, with the same "
+                    f"parameters, or `lunglab run {study}`."
                 ) from error
 
     def _missing(self, task: Task) -> list[Task]:

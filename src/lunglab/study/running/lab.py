@@ -37,25 +37,25 @@ def copy_notebooks(folder: Path) -> list[str]:
     Running and saving a copy is no edit. Returns the names of the edited ones, which are kept.
     """
     known = _COPIED_BY_FORMAT_1.union(*read_journal(folder / _COPIED))
-    originals = {path.name: path for path in NOTEBOOKS.glob("*.ipynb")}
     for copy in folder.glob("08_summary.ipynb"):  # it has another number now
         if _cells(copy) in known:
             copy.unlink()
     kept = []
-    for name, original in sorted(originals.items()):
-        copy, cells = folder / name, _cells(original)
+    for original in sorted(NOTEBOOKS.glob("*.ipynb")):
+        copy, cells = folder / original.name, _cells(original)
         if cells not in known:
             append_journal(folder / _COPIED, [cells])
         if not copy.exists() or _cells(copy) in known - {cells}:
             write_whole(copy, original.read_bytes())
         elif _cells(copy) != cells:
-            kept.append(name)
+            kept.append(copy.name)
     return kept
 
 
 def _cells(notebook: Path) -> str | None:
     with suppress(ValueError):
-        return digest(json.dumps(Notebook(notebook).sources).encode())
+        texts = [text.strip() for text in Notebook(notebook).sources if text.strip()]
+        return digest(json.dumps(texts).encode())
     return None
 
 
@@ -77,20 +77,15 @@ def start_lab(folder: Path, work: Path | None, extra: list[str]) -> int:
             overrides={"display_name": "Python 3 (lunglab)"},
             extra_arguments=[f"--IPKernelApp.exec_lines={start}"],
         )
-        environment["JUPYTER_PATH"] = os.pathsep.join(
-            filter(None, [data, os.environ.get("JUPYTER_PATH")])
-        )
+        searched = [data, *filter(None, [os.environ.get("JUPYTER_PATH")])]
+        environment["JUPYTER_PATH"] = os.pathsep.join(searched)
         command = [
-            sys.executable,
-            "-m",
-            "jupyterlab",
-            "--ip=127.0.0.1",
+            *(sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1"),
+            "--allow-root",  # as in a container
             f"--ServerApp.root_dir={folder.absolute()}",
             "--LabApp.default_url=/lab/tree/00_start_here.ipynb",
             f"--ServerApp.terminado_settings={ {'shell_command': _shell()}!a}",
         ]
-        if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in a container
-            command.append("--allow-root")
         with subprocess.Popen([*command, *extra], env=environment, cwd=folder) as server:
             # Ctrl-C reaches the server too, which asks before it stops.
             signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -3,12 +3,12 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
 from lunglab.files import digest
-from lunglab.store.source import Module, Statement, bound_names, code_digests
+from lunglab.store.source import Module, bound_names, code_digests
 
 _DRAWING = "lunglab.report."
 _TIMING = re.compile(r"^( *)%%?(?:time|timeit|capture)\b *", re.MULTILINE)
@@ -22,16 +22,11 @@ class Notebook:
             self._cells = json.loads(path.read_bytes())["cells"]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} is not a notebook that can be read: {error}") from None
-        self.name = path.name
+        self.name, self.sources = path.name, ["".join(cell["source"]) for cell in self._cells]
 
     @property
     def takes_parameters(self) -> bool:
         return any("parameters" in cell["metadata"].get("tags", []) for cell in self._cells)
-
-    @property
-    def sources(self) -> list[str]:
-        """The text of each cell that has any."""
-        return [text for cell in self._cells if (text := "".join(cell["source"]).strip())]
 
     @cached_property
     def computing_code(self) -> dict[str, str]:
@@ -41,48 +36,52 @@ class Notebook:
     @cached_property
     def look(self) -> str:
         """A digest of all that shapes its page, prose and charts included."""
-        cells = [("".join(cell["source"]), cell.get("attachments")) for cell in self._cells]
-        return digest(json.dumps([cells, self._code(self._statements())]).encode())
+        pasted = [cell.get("attachments") for cell in self._cells]
+        return digest(json.dumps([self.sources, pasted, self._code(self._statements())]).encode())
 
     def attributes(self, owner: str) -> set[str]:
         """The names that follow `owner.` anywhere in its code."""
-        return {node.attr for node in self._attributes if _last_name(node.value) == owner}
+        return {node.attr for node in self._nodes[ast.Attribute] if _last_name(node.value) == owner}
 
     def passes_on(self, name: str) -> bool:
         """Whether it hands this variable to a function, which may then read any part of it."""
-        calls = (node for node in self._nodes if isinstance(node, ast.Call))
-        return any(_last_name(argument) == name for call in calls for argument in call.args)
+        return any(_last_name(one) == name for call in self._nodes[ast.Call] for one in call.args)
 
     @cached_property
-    def loads(self) -> list[str | None]:
-        """The notebook that each `step.load` names; None where it takes running to tell."""
-        firsts = [call.args[0] for call in self._calls("step.load") if call.args]
-        named = [str(first.value) if isinstance(first, ast.Constant) else None for first in firsts]
-        is_plain = "finish" in self.attributes("step") and "results" not in self.attributes("step")
-        return named if is_plain else [*named, None]
+    def loads(self) -> list[str]:
+        """The notebooks that `step.load` names."""
+        return self._named_in("step.load")
+
+    @property
+    def names_its_loads(self) -> bool:
+        """Whether its code shows that `loads` is all that it takes from other notebooks."""
+        is_plain = self.attributes("step") & {"finish", "results"} == {"finish"}
+        are_named = len(self.loads) == len(self._calls("step.load"))
+        return is_plain and are_named and not self.passes_on("step")
 
     @property
     def needs(self) -> set[str]:
         """The notebooks that it loads without first asking `step.has`."""
-        asked = {getattr(name, "value", None) for c in self._calls("step.has") for name in c.args}
-        return set(filter(None, self.loads)) - asked
+        return set(self.loads) - set(self._named_in("step.has"))
 
     @property
     def keeps(self) -> list[str]:
         """The names under which it passes results on."""
         return [word.arg for call in self._calls("step.keep") for word in call.keywords if word.arg]
 
+    def _named_in(self, function: str) -> list[str]:
+        firsts = (first for call in self._calls(function) for first in call.args[:1])
+        return [str(first.value) for first in firsts if isinstance(first, ast.Constant)]
+
     def _calls(self, function: str) -> list[ast.Call]:
-        calls = (node for node in self._nodes if isinstance(node, ast.Call))
-        return [call for call in calls if ast.unparse(call.func) == function]
+        return [call for call in self._nodes[ast.Call] if ast.unparse(call.func) == function]
 
     @cached_property
-    def _attributes(self) -> list[ast.Attribute]:
-        return [node for node in self._nodes if isinstance(node, ast.Attribute)]
-
-    @cached_property
-    def _nodes(self) -> list[ast.AST]:
-        return list(_walk(self._statements()))
+    def _nodes(self) -> dict[type, list]:
+        found = defaultdict(list)
+        for node in (node for statement in self._statements() for node in ast.walk(statement)):
+            found[type(node)].append(node)
+        return found
 
     def _statements(self) -> list[ast.stmt]:
         sources = ("".join(cell["source"]) for cell in self._cells if cell["cell_type"] == "code")
@@ -91,8 +90,8 @@ class Notebook:
     def _code(self, body: list[ast.stmt], skip: tuple[str, ...] = ()) -> dict[str, str]:
         module = Module("", "", body)
         code = [s for s in body if not isinstance(s, ast.Import | ast.ImportFrom)]
-        cells = Statement(ast.If(ast.Constant(True), code, []), module)  # as one, so order counts
-        return {self.name: cells.digest} | code_digests([*cells.references, *module.effects], skip)
+        cells, named = module.read(ast.If(ast.Constant(True), code, []))  # as one, so order counts
+        return {self.name: cells} | code_digests([*named, *module.effects], skip)
 
 
 def _parsed(source: str) -> list[ast.stmt]:
@@ -108,8 +107,8 @@ def _parsed(source: str) -> list[ast.stmt]:
 
 def _computing(body: list[ast.stmt]) -> list[ast.stmt]:
     """Without the calls that draw, the captions, and what only those calls use."""
-    before = _names_read(body)
-    reads = {statement: _names_read([statement]) for statement in map(_Undrawn().visit, body)}
+    before = set().union(*map(_names_read, body))
+    reads = {statement: _names_read(statement) for statement in map(_Undrawn().visit, body)}
     while True:
         idle = before.difference(*reads.values())
         kept = {
@@ -132,9 +131,8 @@ class _Undrawn(ast.NodeTransformer):
         if _last_name(call.func.value) != "page":
             return node
         inner = list(ast.walk(call))
-        kept: list[ast.expr] = [
-            n for n in inner if isinstance(n, ast.Call) and ast.unparse(n.func) == "step.run"
-        ]
+        calls = (n for n in inner if isinstance(n, ast.Call))
+        kept: list[ast.expr] = [n for n in calls if ast.unparse(n.func) == "step.run"]
         if call.func.attr == "table":
             kept += call.args[1:2] + [word.value for word in call.keywords if word.arg == "table"]
         if call.func.attr == "say":
@@ -142,12 +140,9 @@ class _Undrawn(ast.NodeTransformer):
         return ast.Expr(ast.List(kept, ast.Load())) if kept else ast.Pass()
 
 
-def _names_read(body: list[ast.stmt]) -> set[str]:
-    return {n.id for n in _walk(body) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-
-
-def _walk(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    return (node for statement in body for node in ast.walk(statement))
+def _names_read(statement: ast.stmt) -> set[str]:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 
 def _last_name(node: ast.AST) -> str | None:

@@ -12,16 +12,10 @@ def overview() -> pd.DataFrame:
     rows = []
     for chapter in CHAPTERS:
         notebook = Notebook(chapter.path)
-        earlier = sorted({name[:2] for name in notebook.loads if name})
+        earlier = sorted({name[:2] for name in notebook.loads})
         kept = ["an exported model" if name == "files" else name for name in notebook.keeps]
-        rows.append(
-            {
-                "notebook": chapter.name,
-                "method": "ours" if chapter.ours else "papers",
-                "reads": ", ".join(["data", *earlier]),
-                "writes": ", ".join(["tables", *kept]),
-            }
-            | {preset: in_words(preset_seconds(preset, chapter)) for preset in ("demo", "quick")}
-        )
-    rows.append({"notebook": SUMMARY.name, "reads": "all tables", "writes": "the verdicts"})
-    return pd.DataFrame(rows).fillna("")
+        reads, writes = ", ".join(["data", *earlier]), ", ".join(["tables", *kept])
+        times = (in_words(preset_seconds(preset, chapter.name)) for preset in ("demo", "quick"))
+        rows.append((chapter.name, "ours" if chapter.ours else "papers", reads, writes, *times))
+    rows.append((SUMMARY.name, "", "all tables", "the verdicts", "", ""))
+    return pd.DataFrame(rows, columns=["notebook", "whose", "reads", "writes", "demo", "quick"])

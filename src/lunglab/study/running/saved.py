@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from lunglab.files import file_digest, write_whole
+from lunglab.report.html import body_of
 from lunglab.study.results.records import RECORD, read_record
 
 BODY, EXECUTED, JOB_FILE, PROGRESS = "body.html", "executed.ipynb", "job.json", "progress.json"
-_PRIVATE = (BODY, EXECUTED, JOB_FILE, PROGRESS, RECORD)
+WARNINGS = "warnings.txt"
+_PRIVATE = (BODY, EXECUTED, JOB_FILE, PROGRESS, WARNINGS, RECORD)
 
 
 @dataclass
@@ -33,15 +35,17 @@ class Saved:
         return self.record.get("key")
 
     @property
-    def body(self) -> str:
-        from lunglab.report.html import body_of
+    def inputs(self) -> dict[str, dict]:
+        return self.record.get("inputs", {})  # format 1 has none
 
+    @property
+    def body(self) -> str:
         text = (self.page or self.folder / BODY).read_text(encoding="utf-8")
         return body_of(text) if self.page else text
 
     @cached_property
     def is_whole(self) -> bool:
-        if "inputs" not in self.record or (self.page and not self.page.is_file()):
+        if not self.inputs or (self.page and not self.page.is_file()):
             return False
         files = self.record["files"] | ({} if self.page else {BODY: self.record["body"]})
         paths = {self.folder / name: digest for name, digest in files.items()}

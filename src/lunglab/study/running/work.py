@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +32,7 @@ class Work:
     def index(self) -> dict[str, Any]:
         """The study that last ran here: `study`, its `out` folder, and the keys of its `steps`."""
         if not self._index.exists():
-            raise ValueError(
-                f"{self.path} is not a study's work folder. Make one with `lunglab run`."
-            )
+            raise ValueError(f"{self.path} is not a study's work folder. `lunglab run` makes one.")
         try:
             index = json.loads(self._index.read_bytes())
             found = index["format"]
@@ -58,12 +55,10 @@ class Work:
         found = [path for path in name.parent.glob("*") if path.name[:-10] == name.name]
         return sorted(found, key=os.path.getmtime, reverse=True)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager:
         self.path.mkdir(parents=True, exist_ok=True)
         busy = f"Another run is using {self.path}. Wait, or choose another --work."
-        with locked(self.path / "lunglab.lock", busy):
-            yield
+        return locked(self.path / "lunglab.lock", busy)
 
     def record(self, plan: Plan, out: Path) -> None:
         """From now on the folder stands for this study."""
@@ -72,10 +67,10 @@ class Work:
         kept = [task.folder for task in plan.tasks if task in plan.kept]
         write_whole(self._index, json.dumps(index | {"steps": steps, "kept": kept}, indent=1))
 
-    def export_models(self, plan: Plan) -> list[Path]:
+    def export_models(self, plan: Plan, remove_others: bool) -> list[str]:
         """Put the first trial's models where `--model` looks, all or none.
 
-        Returns the files there that this study has not replaced.
+        Returns the names of the other models that stay there.
         """
         models: dict[Path, bytes] = {}
         for task in plan.tasks:
@@ -86,4 +81,7 @@ class Work:
             for path, content in models.items():
                 if not path.is_file() or file_digest(path) != digest(content):
                     pending.enter_context(replacing(path)).write_bytes(content)
-        return sorted(set(self.path.glob("models/[!.]*")) - set(models))
+        others = sorted(set(self.path.glob("models/[!.]*")) - set(models))
+        for path in others * remove_others:
+            path.unlink()
+        return [path.name for path in others if path.exists()]

@@ -1,26 +1,29 @@
 """From a preset or a study file, and changes to it, to checked settings."""
 
 import difflib
-import importlib.util
+import importlib
 import re
 import sys
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ValidationError
 
 from lunglab.datasets.catalogue import is_path
+from lunglab.files import file_digest
 from lunglab.store import key_of
-from lunglab.store.source import code_digests
+from lunglab.store.source import code_digests, module_spec
 from lunglab.study.settings.schema import Settings, flatten
 from lunglab.xray.paper.imported import MapFolder
 from lunglab.xray.paper.options import Candidate
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 Tree = dict[str, Any]
+_EVERY_KEY = flatten(tomllib.loads(PRESETS["paper"].read_text(encoding="utf-8")))
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,16 @@ class Study:
         return cls(saved["name"], settings, saved["data"] and Path(saved["data"]), home)
 
 
+@cache
+def preset_values(name: str) -> Tree:
+    """A preset's settings by their dotted keys."""
+    return Settings.model_validate(_read(PRESETS[name])).dotted()
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(word.lower(), sorted(known), 1, 0)[0]
+
+
 def parse_change(text: str) -> tuple[str, Any]:
     """KEY=VALUE, where the value is TOML, or else plain text."""
     key, equals, value = (part.strip() for part in text.partition("="))
@@ -69,7 +82,7 @@ def parse_change(text: str) -> tuple[str, Any]:
 def _locate(study: str, folder: Path) -> Path:
     path = PRESETS.get(study.lower(), folder / study)
     if not path.is_file():
-        raise ValueError(f"{study} is no preset or file. Did you mean {_nearest(study, PRESETS)}?")
+        raise ValueError(f"{study} is no preset or file. Did you mean {nearest(study, PRESETS)}?")
     return path.resolve()
 
 
@@ -105,36 +118,18 @@ def _anchored(tree: Tree, folder: Path, prefix: str = "") -> Tree:
             return value
         if key == "authors":  # a name may hold a comma
             return [value]
-        if key in _LISTS:
+        if isinstance(_EVERY_KEY.get(key), list):
             return anchor(key, [name.strip() for name in value.split(",") if name.strip()])
         if key.startswith("data.") and re.search(r"[\b\t\n\f\r]", value):
             raise ValueError(f"{key}: TOML reads the backslashes of {value!r} as codes. Write /.")
-        located = key.endswith((".folder", "notebooks[]")) or (
-            key.startswith("data.") and is_path(value)
-        )
+        is_set = key.startswith("data.") and is_path(value)
+        located = is_set or key.endswith((".folder", "notebooks[]"))
         return str(folder / Path(value.replace("\\", "/")).expanduser()) if located else value
 
     keys = list(tree if prefix == "segmenters.candidates." else map(str.lower, tree))
     if len(set(keys)) < len(keys):
         raise ValueError(f"{prefix}{max(keys, key=keys.count)} is given twice.")
-    return {
-        key: anchor(prefix + key, value) for key, value in zip(keys, tree.values(), strict=True)
-    }
-
-
-_LISTS = (
-    "chapters",
-    "notebooks",
-    "segmenters.leave_out",
-    "data.test",
-    "data.whole",
-    "data.refuse",
-    "data.lesions",
-    "data.heart",
-    "data.unlabelled",
-    "data.tb_test",
-    "data.scans",
-)
+    return {key: anchor(prefix + key, item) for key, item in zip(keys, tree.values(), strict=True)}
 
 
 def _nested(changes: Tree) -> Tree:
@@ -183,17 +178,13 @@ def _explained(fault: Any) -> str:
         return f"{key}{given}: {fault['msg'].removeprefix('Value error, ')}."
     if isinstance(fault["input"], dict) and fault["input"]:
         key = next(iter(flatten(fault["input"], f"{key}.")))
-    known = set(flatten(Settings.model_validate(_read(PRESETS["paper"])).model_dump()))
+    known = set(flatten(Study.load("paper").settings.model_dump()))
     if key.startswith("segmenters.candidates."):
         known |= {f"{key.rpartition('.')[0]}.{field}" for field in Candidate.model_fields}
     # The right last part in the wrong place is a likelier slip than a misspelling of it.
     placed = sorted((name for name in known if name.endswith(f".{key}")), key=lambda n: (len(n), n))
-    likely = " or ".join(placed[:3]) or _nearest(key, known)
+    likely = " or ".join(placed[:3]) or nearest(key, known)
     return f"There is no setting {key}. Did you mean {likely}?"
-
-
-def _nearest(word: str, known: Any) -> str:
-    return difflib.get_close_matches(word.lower(), sorted(known), 1, 0)[0]
 
 
 def _source(name: str, candidate: Candidate) -> str | None:
@@ -205,9 +196,10 @@ def _source(name: str, candidate: Candidate) -> str | None:
     if not candidate.factory:
         return None
     module, _, function = candidate.factory.partition(":")
-    if not importlib.util.find_spec(module.partition(".")[0] or "-"):
+    if not (spec := module_spec(tuple(module.split(".")))):
         raise ValueError(f"Candidate {name}: the module {module} cannot be imported.")
-    return key_of(code_digests([f"{module}.{function}"]))
+    file = Path(spec.origin or "")  # of a library, whose other code is not followed
+    return key_of(code_digests([f"{module}.{function}"]) or (file.is_file() and file_digest(file)))
 
 
 def _make_importable(home: Path) -> None:

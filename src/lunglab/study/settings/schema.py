@@ -63,21 +63,23 @@ class Settings(Options):
         tree = self.model_dump(mode="json", exclude_none=True)
         tree["notebooks"] = [Path(path).name for path in self.notebooks]
         for role, entry in tree["data"].items():
-            if role != "phantoms":
-                tree["data"][role] = (
-                    set_name(entry) if isinstance(entry, str) else [*map(set_name, entry)]
-                )
+            if isinstance(entry, list):
+                tree["data"][role] = list(map(set_name, entry))
+            elif isinstance(entry, str):
+                tree["data"][role] = set_name(entry)
         for candidate in tree["segmenters"]["candidates"].values():
             if "folder" in candidate:
                 candidate["folder"] = Path(candidate["folder"]).name
         return tree
 
+    def dotted(self) -> dict[str, Any]:
+        """The shareable values by their dotted keys."""
+        return flatten(self.shareable())
+
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested dictionaries as one, with dotted keys."""
     flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+    for name, item in tree.items():
+        flat |= flatten(item, f"{prefix}{name}.") if type(item) is dict else {prefix + name: item}
     return flat

@@ -1,5 +1,6 @@
 """A study's data sets, in their roles."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -7,21 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from lunglab.datasets import checks, phantoms
+from lunglab.datasets import phantoms
 from lunglab.datasets.catalogue import Catalogue, set_name
 from lunglab.datasets.dataset import Dataset
 from lunglab.datasets.labels import has_tb
-from lunglab.store import Store, key_of
+from lunglab.store import key_of
 from lunglab.study.settings.loading import Study
 
 _LEADING = ("train", "slices", "lesions", "findings", "rated")  # each is enough for a study
 _FILM_ROLES = ("test", "whole", "refuse", "heart", "unlabelled", "tb_test")
-# What each role's cases must hold, where that is not a film with its mask.
-_CONTENTS = {
-    **dict.fromkeys(["refuse", "unlabelled", "tb_test"], "pictures"),
-    **{role: role for role in ("slices", "lesions", "findings", "rated", "scans")},
-    "heart": "hearts",
-}
 
 
 @dataclass(frozen=True)
@@ -42,25 +37,19 @@ class Sets:
     scans: list[Dataset]
     absent: list[str]
 
-    def roles(self) -> list[tuple[str, Dataset]]:
-        """Each set with its role. One set may have several."""
-        return [
-            (role, dataset)
-            for role, found in vars(self).items()
-            for dataset in (found if isinstance(found, list) else [found])
-            if isinstance(dataset, Dataset)
-        ]
+    def roles(self, only: Iterable[str] | None = None) -> list[tuple[str, Dataset]]:
+        """Each set with its role, of all roles or `only` these. One set may have several."""
+        found = ((role, getattr(self, role)) for role in (vars(self) if only is None else only))
+        listed = ((role, sets if isinstance(sets, list) else [sets]) for role, sets in found)
+        return [(role, one) for role, sets in listed for one in sets if isinstance(one, Dataset)]
 
     def identities(self) -> pd.DataFrame:
         """A digest of each case's files, by which two reports can tell that they share it."""
-        rows = {
-            (dataset.name, name): key_of(contents)
-            for _, dataset in self.roles()
-            for name, contents in zip(dataset.cases.id, dataset.contents, strict=True)
-        }
-        return pd.DataFrame(
-            [(*case, digest) for case, digest in rows.items()], columns=["dataset", "id", "digest"]
-        )
+        tables = [
+            one.cases.assign(dataset=one.name, digest=list(map(key_of, one.contents)))
+            for _, one in self.roles()
+        ]
+        return pd.concat(tables)[["dataset", "id", "digest"]].drop_duplicates(["dataset", "id"])
 
     @property
     def tb_tests(self) -> list[Dataset]:
@@ -112,26 +101,6 @@ def find_sets(study: Study, work: Path, scratch: Path | None = None) -> Sets:
         for role, sets in present.items()
     }
     return Sets(**roles, absent=[entry for entry, dataset in found.items() if dataset is None])
-
-
-def require_sound(sets: Sets, store: Store) -> None:
-    """Raise one error that lists every fault in the data."""
-    faults, digests = [], {}
-    for role, dataset in sets.roles():
-        found = store.run(_inspect, (dataset, _CONTENTS.get(role, "films"), dataset.cases.row))[0]
-        faults += found[0]
-        digests[dataset.name] = found[1]
-    others = [*sets.whole, *sets.refuse, *sets.heart, *sets.unlabelled]
-    for taught in [sets.train, *others] if sets.train else []:
-        for test in sets.test + sets.tb_test:
-            faults += checks.leaks(taught, test, digests[taught.name], digests[test.name])
-    if faults := list(dict.fromkeys(faults)):
-        raise ValueError("The data has faults. Nothing was trained.\n  " + "\n  ".join(faults))
-
-
-def _inspect(dataset: Dataset, contents: Any, rows: pd.Series) -> Any:
-    """`rows` are for the key: they are part of the messages, and not of the set's fingerprint."""
-    return checks.inspect(dataset, contents)
 
 
 def _has_both_labels(dataset: Dataset) -> bool:
