@@ -92,10 +92,10 @@ def test_how_well_the_grade_predicted():
             "iou": 2.5 / 4,
             "grade_error": 0.06,
             "grade_bias": 0.16 / 3,
-            "grade_correlation": np.corrcoef([0.95, 0.85, 0.7], [0.94, 0.92, 0.8])[0, 1],
+            "pearson": np.corrcoef([0.95, 0.85, 0.7], [0.94, 0.92, 0.8])[0, 1],
             "grade_auc": 1,
-            "accepted": 0.5,
-            "accepted_good": 0.5,
+            "coverage": 0.5,
+            "good_accepted": 0.5,
         }
     )
 

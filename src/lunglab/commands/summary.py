@@ -63,17 +63,17 @@ def _grade(rows: list[Row]) -> Iterator[Estimate]:
     measures: dict[str, Callable] = {
         "grade_error": lambda true, grade: np.abs(grade - true).mean(),
         "grade_bias": lambda true, grade: (grade - true).mean(),
-        "grade_correlation": metrics.pearson,
+        "pearson": metrics.pearson,
         "grade_auc": lambda true, grade: metrics.auc(true >= GOOD_IOU, grade),
     }
     if graded:
         for measure, statistic in measures.items():
             yield _estimate(ALL, ALL, measure, graded, statistic, "iou", "predicted_iou")
     if rows:
-        yield _estimate(ALL, ALL, "accepted", rows, lambda s: (s == "accepted").mean(), "status")
+        yield _estimate(ALL, ALL, "coverage", rows, lambda s: (s == "accepted").mean(), "status")
     if accepted := [row for row in rows if row["status"] == "accepted"]:
         yield _estimate(
-            ALL, ALL, "accepted_good", accepted, lambda iou: (iou >= GOOD_IOU).mean(), "iou"
+            ALL, ALL, "good_accepted", accepted, lambda iou: (iou >= GOOD_IOU).mean(), "iou"
         )
 
 

@@ -100,6 +100,8 @@ def _rim(values: np.ndarray) -> np.ndarray:
 
 def _is_flat(values: np.ndarray, where: np.ndarray) -> bool:
     """Whether these pixels form a few even regions, unlike those of a soft or compressed edge."""
+    if not where.any():
+        return True
     found, which = np.unique(values[where], return_inverse=True)
     even = (values == np.roll(values, 1, -1)) & (values == np.roll(values, 1, -2))
     shares = np.bincount(which, even[where]) / np.bincount(which)

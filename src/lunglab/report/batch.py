@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from markupsafe import Markup
@@ -15,30 +15,11 @@ _TITLES = {"segment": "Lung masks", "grade": "Grades of masks"}
 _EMBEDDED_BYTES = 2_500_000  # of pictures in the page itself; the rest are read from their files
 _IN_NOTEBOOK = 60
 _DATA = "<!-- films -->"
-
-
-class _Column(NamedTuple):
-    key: str
-    label: str
-    digits: int | None = None  # None for text
-    caption: str = ""  # what precedes its value under a picture; blank to leave it out there
-
-
-_COLUMNS = [
-    _Column("file", "File"),
-    _Column("mask", "Mask"),
-    _Column("status", "Status"),
-    _Column("iou", "IoU", 3, "IoU"),
-    _Column("predicted_iou", "Grade", 3, "grade"),
-    _Column("reason", "Reason"),
-    _Column("dice", "Dice", 3),
-    _Column("assd_pixels", "Boundary distance (pixels)", 1),
-    _Column("heart_iou", "Heart IoU", 3),
-    _Column("ctr", "Cardiothoracic ratio", 2, "CTR"),
-    _Column("tb_score", "TB score", 2, "TB"),
-    _Column("extent", "Extent", caption="extent"),
-    _Column("model", "Model", caption="by"),
-]
+# What the page is told of each film; desk.js gives each its heading.
+_KEYS = (
+    *("file", "mask", "status", "iou", "predicted_iou", "reason", "dice", "assd_pixels"),
+    *("heart_iou", "ctr", "tb_score", "extent", "model", "decision", "version"),
+)
 
 
 def by_doubt(rows: list[Row]) -> list[Row]:
@@ -85,24 +66,12 @@ def films_page(
 
 def with_films(shell: str, rows: list[Row], out: Path, *, names_masks: bool) -> str:
     """Put the rows, in this order, into a page that includes desk.html."""
-    columns = [column for column in _COLUMNS if _tells(column.key, rows, names_masks)]
-    keys = list(dict.fromkeys([*(column.key for column in columns), "mask", "decision", "version"]))
-    films = {
-        "columns": [column._asdict() for column in columns],
-        "keys": keys,
-        "namesMasks": names_masks,
-        "rows": [[row.get(key) for key in keys] for row in rows],
-    }
-    data = script_data("desk-films", films)
+    keys = [key for key in _KEYS if any(key in row for row in rows)]
+    values = [list(map(row.get, keys)) for row in rows]
+    data = script_data("desk-films", {"keys": keys, "rows": values, "namesMasks": names_masks})
     if any(pictures := _pictures(rows, out)):
         data += patient(script_data("desk-pictures", pictures))
     return shell.replace(_DATA, str(data), 1)
-
-
-def _tells(key: str, rows: list[Row], names_masks: bool) -> bool:
-    if key in ("extent", "model"):
-        return len({row.get(key) for row in rows}) > 1
-    return names_masks if key == "mask" else any(key in row for row in rows)
 
 
 def _pictures(rows: list[Row], out: Path) -> list[dict | None]:

@@ -1,7 +1,6 @@
 """The page and the summary table of `lunglab evaluate`."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,28 +8,21 @@ from lunglab.metrics import Interval
 from lunglab.report import latex
 from lunglab.report.batch import Row, counted, made_by, with_films
 from lunglab.report.html import page, parts, template
+from lunglab.report.names import plain
 from lunglab.report.spreadsheet import csv_text
 
 Table = tuple[list[str], list[list[str]], str]  # header, lines and caption
 ALL = "all"
-MEANS = {
-    "iou": "IoU",
-    "dice": "Dice",
-    "assd_pixels": "Mean boundary distance (pixels)",
-    "hd95_pixels": "95% boundary distance (pixels)",
-    "assd_mm": "Mean boundary distance (mm)",
-    "hd95_mm": "95% boundary distance (mm)",
-    "heart_iou": "Heart IoU",
-    "ctr_error": "Error of the cardiothoracic ratio",
-}
-_GRADE = {
-    "accepted": "Share of films accepted",
-    "accepted_good": "Share of accepted masks with an IoU of 0.9 or more",
-    "grade_error": "Mean distance between predicted and true IoU",
-    "grade_bias": "Predicted less true IoU (above 0, the grade flatters)",
-    "grade_correlation": "Correlation of predicted and true IoU",
-    "grade_auc": "AUC of the grade for a true IoU of 0.9 or more",
-}
+MEANS = (
+    "iou",
+    "dice",
+    "assd_pixels",
+    "hd95_pixels",
+    "assd_mm",
+    "hd95_mm",
+    "heart_iou",
+    "ctr_error",
+)
 
 
 class Estimate(NamedTuple):
@@ -77,17 +69,16 @@ def evaluation_page(
     summary: list[Estimate], rows: list[Row], tool: str, notes: list[str], out: Path
 ) -> str:
     """`tool` names the masks that were scored, and is blank for the model's own."""
-    statuses = Counter(row["status"] for row in rows)
     body = template("evaluation.html").render(
         parts=parts,
         scored=f"the masks in {tool}" if tool else f"the masks of {made_by(rows)}",
         extent=rows[0]["extent"],
         headline=headline(summary),
         notes=notes,
-        errors=statuses["error"],
+        errors=sum(row["status"] == "error" for row in rows),
         maskless=sum(row["status"] != "error" and "assd_pixels" not in row for row in rows),
         tables=_tables(summary),
-        scatter=_scatter(rows),
+        dots={(r["predicted_iou"], r["iou"]) for r in rows if r.get("predicted_iou")},
     )
     shell = page("Evaluation", body, made_by=made_by(rows))
     worst_first = sorted(rows, key=lambda row: row.get("iou", 2))
@@ -96,17 +87,17 @@ def evaluation_page(
 
 def _tables(summary: list[Estimate]) -> dict[str, list[Table]]:
     """By the section of the page that they stand in."""
-    overall = {estimate.measure: estimate for estimate in summary if estimate.by == ALL}
-
-    def table(names: dict[str, str], caption: str) -> list[Table]:
-        found = [(name, overall[measure]) for measure, name in names.items() if measure in overall]
-        lines = [[name, estimate.text, str(estimate.films)] for name, estimate in found]
-        return [(["Measure", "Value (95% interval)", "Films"], lines, caption)]
-
+    header, overall, grade = ["Measure", "Value (95% interval)", "Films"], [], []
+    for estimate in summary:
+        if estimate.by == ALL:
+            lines = overall if estimate.measure in MEANS else grade
+            lines.append([plain(estimate.measure), estimate.text, str(estimate.films)])
     return {
-        "overall": table(MEANS, "Means over films, with intervals from resampling patients."),
+        "overall": [
+            (header, overall, "Means over films, with intervals from resampling patients.")
+        ],
         "groups": _group_tables(summary),
-        "grade": table(_GRADE, "The grade against the true IoU."),
+        "grade": [(header, grade, "The grade against the true IoU.")],
     }
 
 
@@ -120,7 +111,7 @@ def _group_tables(summary: list[Estimate]) -> list[Table]:
     shown = ["iou", "dice", distance]
     return [
         (
-            [by.capitalize(), "Films", "Patients", *(MEANS[measure] for measure in shown)],
+            [by.capitalize(), "Films", "Patients", *map(plain, shown)],
             [
                 [group, str(found["iou"].films), str(found["iou"].patients)]
                 + [found[measure].text if measure in found else "n/a" for measure in shown]
@@ -130,22 +121,3 @@ def _group_tables(summary: list[Estimate]) -> list[Table]:
         )
         for by, members in groups.items()
     ]
-
-
-def _scatter(rows: list[Row]) -> dict | None:
-    """Predicted against true IoU, in hundredths of axes that run from `low` to 1."""
-    pairs = [(r["predicted_iou"], r["iou"]) for r in rows if r.get("predicted_iou") and "iou" in r]
-    if not pairs:
-        return None
-    low = min(0.8, math.floor(10 * min(map(min, pairs))) / 10)
-    step = 0.05 if low >= 0.7 else 0.1 if low >= 0.4 else 0.2
-
-    def at(value: float) -> float:
-        return round(100 * (value - low) / (1 - low), 1)
-
-    ticks = [1 - step * n for n in range(int((1 - low) / step + 1.001))]
-    return {
-        "points": sorted({(at(predicted), at(true)) for predicted, true in pairs}),
-        "ticks": [(at(tick), f"{tick:.2f}") for tick in ticks],
-        "good": at(0.9),
-    }

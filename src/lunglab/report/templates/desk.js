@@ -2,8 +2,24 @@
 // Names and reasons are users' text: they go in as text nodes, never as markup.
 (() => {
   const PAGE = 60, MOST_REASONS = 30;
+  // Numbers have `digits`. A `caption` precedes the value under a picture.
+  const COLUMNS = [
+    { key: "file", label: "File" },
+    { key: "mask", label: "Mask" },
+    { key: "status", label: "Status" },
+    { key: "iou", label: "IoU", digits: 3, caption: "IoU" },
+    { key: "predicted_iou", label: "Grade", digits: 3, caption: "grade" },
+    { key: "reason", label: "Reason" },
+    { key: "dice", label: "Dice", digits: 3 },
+    { key: "assd_pixels", label: "Boundary distance (pixels)", digits: 1 },
+    { key: "heart_iou", label: "Heart IoU", digits: 3 },
+    { key: "ctr", label: "Cardiothoracic ratio", digits: 2, caption: "CTR" },
+    { key: "tb_score", label: "TB score", digits: 2, caption: "TB" },
+    { key: "extent", label: "Extent", caption: "extent" },
+    { key: "model", label: "Model", caption: "by" },
+  ];
   const part = (name) => document.getElementById(`desk-${name}`);
-  const { keys, rows, columns, namesMasks } = JSON.parse(part("films").textContent);
+  const { keys, rows, namesMasks } = JSON.parse(part("films").textContent);
   const { score } = document.getElementById("desk").dataset, reviewed = Boolean(part("save"));
   const pictures = JSON.parse(part("pictures")?.textContent ?? "[]");
   const films = rows.map((values, rank) => ({
@@ -11,6 +27,9 @@
     rank,
     picture: pictures[rank],
   }));
+  const varies = (key) => films.some((film) => film[key] !== films[0][key]);
+  const wanted = { mask: namesMasks, extent: varies("extent"), model: varies("model") };
+  const columns = COLUMNS.filter(({ key }) => wanted[key] ?? keys.includes(key));
   const form = part("filters"), filter = form.elements;
   let listed = films, page = 0, unsaved = false;
 
@@ -117,7 +136,7 @@
   }
 
   function row(film) {
-    const style = ({ key, digits }) => (key === "status" ? film.status : digits === null ? "text" : "");
+    const style = ({ key, digits }) => (key === "status" ? film.status : digits ? "" : "text");
     const cells = columns.map((column) => element("td", { className: style(column) }, shown(film, column)));
     if (reviewed) cells.splice(1, 0, element("td", {}, choices(film)));
     return element("tr", {}, ...cells);
