@@ -7,16 +7,10 @@ from pathlib import Path
 from benchmarks import commands, films, lesions, studies, training
 
 ALL = [
-    *(
-        films.api,
-        films.tb_score,
-        commands.large_files,
-        commands.many_files,
-        commands.scoring,
-        lesions.outlines,
-    ),
-    *(studies.start_up, studies.preparation, studies.demo, studies.finished, training.loops),
-    *(training.winograd, lesions.whole_scan),
+    *(films.api, films.tb_score, commands.large_files, commands.many_files, commands.scoring),
+    *(commands.long_manifest, lesions.outlines, lesions.whole_scans, lesions.long_series),
+    *(studies.start_up, studies.preparation, studies.demo, studies.finished),
+    *(training.loops, training.winograd),
 ]
 
 data, *names = sys.argv[1:]

@@ -1,6 +1,7 @@
 """`lunglab.segment` and `lunglab.detect_tb`. The peers have random weights, which time the same."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +21,16 @@ def api(data: Path, _: Path) -> Iterator[Row]:
     films = [sets.picture(index) for index in range(len(sets))]
     ours = seconds(lambda: [_whole_result(film) for film in films]) / len(films)
     peers = {
-        "torchxrayvision's PSPNet at 512": (pspnet(14), (1, 3, 512, 512)),
+        "torchxrayvision's PSPNet at 512": (pspnet(14), (1, 3, 512, 512), 3),
         "a ResNet34 U-Net in torch at 256": (
             smp.Unet("resnet34", encoder_weights=None, in_channels=1),
             (1, 1, 256, 256),
+            21,
         ),
     }
-    for name, (network, shape) in peers.items():
+    for name, (network, shape, repeats) in peers.items():
         with torch.inference_mode():
-            theirs = seconds(
-                lambda network=network, shape=shape: network.eval()(torch.rand(shape)), 7
-            )
+            theirs = seconds(partial(network.eval(), torch.rand(shape)), repeats)
         what = "`lunglab.segment` on a 512-pixel array, with heart and grade"
         yield (
             what,

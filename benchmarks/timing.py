@@ -2,6 +2,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,18 @@ def seconds(action: Callable[[], object], repeats: int = 3) -> float:
         action()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def against(what: str, ours: tuple[float, float], peer: str, theirs: float) -> Row:
+    """A row for a command's seconds and megabytes, beside a peer's seconds."""
+    taken, megabytes = ours
+    ratio = f"{taken / theirs:.2f}x the time"
+    return what, f"{taken:.1f} s, {megabytes:.0f} MB", f"{peer}: {theirs:.1f} s", ratio
+
+
+def fresh(scratch: Path, *arguments: object) -> tuple[float, float]:
+    """Seconds and peak megabytes of a lunglab command with a new output folder."""
+    return python("-m", "lunglab", *arguments, "--out", tempfile.mkdtemp(dir=scratch))
 
 
 def python(*arguments: object) -> tuple[float, float]:
@@ -40,7 +53,7 @@ def python(*arguments: object) -> tuple[float, float]:
 def repeated(files: list[Path], count: int, folder: Path) -> list[Path]:
     """`count` links to the files, in turn."""
     folder.mkdir()
-    links = [folder / f"{number:05}{files[0].suffix}" for number in range(count)]
+    links = [folder / f"{number:05}{''.join(files[0].suffixes)}" for number in range(count)]
     for number, link in enumerate(links):
         os.symlink(files[number % len(files)].resolve(), link)
     return links
