@@ -69,6 +69,8 @@ def test_no_images_keeps_a_correction_whatever_its_folder(review, films, true_ma
 
 def test_a_manifest_has_one_extent_and_is_no_reference_for_its_model(review, read_csv, tmp_path):
     review("file,decision\na.png,accept\n")
+    review(extent="whole")
+    assert [line["mask"] for line in read_csv(tmp_path / "out/manifest.csv")] == ["masks/a.png"]
     review("file,mask,decision\na.png,masks/a_whole.png,accept\n", extent="whole")
     [line] = read_csv(manifest := tmp_path / "out/manifest.csv")
     assert (line["mask"], line["extent"]) == ("masks/a_whole.png", "whole")

@@ -113,16 +113,15 @@ class _Desk:
         columns = dict.fromkeys(["id", "patient", "image", "mask", *chain.from_iterable(lines)])
         write_table(lines, list(columns), self.folder, MANIFEST)
         corrected = sum(line["drawn_by"] == "reviewer" for line in lines)
-        listed = f"{len(lines)} accepted masks of the {self.worker.extent} lung"
-        return [f"{MANIFEST} lists {listed}, {corrected} of them corrected."]
+        return [f"{MANIFEST} lists {len(lines)} accepted masks, {corrected} of them corrected."]
 
     def _to_train_on(self, rows: list[Row]) -> list[Row]:
         """One accepted mask a film, all of one extent. Where there are several, this run's."""
+        rows = [r for r in rows if r["decision"] == "accept" and "image" in self.records[r["id"]]]
         chosen: dict[str, Row] = {}
-        for row in rows:
-            image = self.records.get(row["id"], {}).get("image")
-            if image and (row["decision"], row["extent"]) == ("accept", self.worker.extent):
-                chosen[image] = row if row["id"] in self.films else chosen.get(image, row)
+        for row in [row for row in rows if row["extent"] == self.worker.extent] or rows:
+            image = self.records[row["id"]]["image"]
+            chosen[image] = row if row["id"] in self.films else chosen.get(image, row)
         return list(chosen.values())
 
     def _correct(self, row: Row, path: Path, source: str) -> None:

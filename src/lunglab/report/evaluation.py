@@ -87,17 +87,15 @@ def evaluation_page(
 
 def _tables(summary: list[Estimate]) -> dict[str, list[Table]]:
     """By the section of the page that they stand in."""
-    header, overall, grade = ["Measure", "Value (95% interval)", "Films"], [], []
-    for estimate in summary:
-        if estimate.by == ALL:
-            lines = overall if estimate.measure in MEANS else grade
-            lines.append([plain(estimate.measure), estimate.text, str(estimate.films)])
+    header = ["Measure", "Value (95% interval)", "Films"]
+    lines = {e.measure: [plain(e.measure), e.text, str(e.films)] for e in summary if e.by == ALL}
+    overall = [lines.pop(measure) for measure in MEANS if measure in lines]
     return {
         "overall": [
             (header, overall, "Means over films, with intervals from resampling patients.")
         ],
         "groups": _group_tables(summary),
-        "grade": [(header, grade, "The grade against the true IoU.")],
+        "grade": [(header, list(lines.values()), "The grade against the true IoU.")],
     }
 
 

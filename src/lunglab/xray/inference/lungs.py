@@ -138,11 +138,11 @@ class Lungs:
 
     def width_of(self, mask: np.ndarray) -> tuple[Point, Point]:
         """The ends of a line across the patient that spans any mask on this film."""
-        step = -1 if self.prediction and self.prediction.pose.turns % 2 else 1
-        mask = mask if step == 1 else mask.T
+        if sideways := self.prediction and self.prediction.pose.turns % 2:
+            mask = mask.T
         first, last = np.flatnonzero(mask.any(0))[[0, -1]].tolist()
-        level = float(np.mean([np.flatnonzero(mask[:, end]).mean() for end in (first, last)])) + 0.5
-        return (first, level)[::step], (last + 1, level)[::step]
+        at = float(np.mean([np.flatnonzero(mask[:, end]).mean() for end in (first, last)])) + 0.5
+        return ((at, first), (at, last + 1)) if sideways else ((first, at), (last + 1, at))
 
     def _repr_html_(self) -> str:
         from lunglab.report.pictures import Gallery, outlined
