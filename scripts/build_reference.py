@@ -37,7 +37,7 @@ API = {
         "lunglab.report.pictures:outlined",
     ],
 }
-_INTERNAL = {"add", "fingerprint", "measured", "save", "save_chart"}  # public to lunglab's own code
+_INTERNAL = {"add", "fingerprint", "measured", "save_chart"}  # public to lunglab's own code
 _API_OPENING = """# Python API
 
 This page is made from the docstrings, which `help()` also shows. A function is imported from the
