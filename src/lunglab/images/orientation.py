@@ -68,7 +68,5 @@ class Orientation:
 
     def undo_index(self, index: Sequence[int], shape: Sequence[int]) -> tuple[int, ...]:
         """Where `turned[index]` is in `undo(turned)`; `shape` is that of `turned`."""
-        flipped = [
-            shape[axis] - 1 - at if axis in self.flipped else at for axis, at in enumerate(index)
-        ]
+        flipped = [shape[n] - 1 - at if n in self.flipped else at for n, at in enumerate(index)]
         return tuple(flipped[axis] for axis in np.argsort(self.order))
