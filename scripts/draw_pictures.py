@@ -33,7 +33,7 @@ def draw(report: Path, work: Path, scratch: Path) -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 720}, offline=True)
+        page = browser.new_page(viewport={"width": 1200, "height": 750}, offline=True)
         page.goto((report / "index.html").as_uri())
         save(page, "report.png")
 
