@@ -97,6 +97,17 @@ def test_a_folder_of_scans(scans, lunglab_cli, tmp_path, snapshot):
     assert not [file for file, content in snapshot(out).items() if b"image/jpeg" in content]
 
 
+def test_what_counts_as_a_lesion(scans, lunglab_cli, tmp_path):
+    (scans / "none.nii.gz").write_text("damaged")
+    done = lunglab_cli(
+        "lesion", scans, "--at", "30,40,8", "--at", "31,40,8", "--out", tmp_path / "o"
+    )
+    assert "1 lesion in 2 scans" in done.out
+    counts = pd.read_csv(tmp_path / "o/scans.csv").set_index("file").lesions
+    assert counts["two.mha"] == 1
+    assert np.isnan(counts["none.nii.gz"])
+
+
 def test_a_second_lesion_leaves_the_first(scans, lunglab_cli, tmp_path):
     out = tmp_path / "out"
     lunglab_cli("lesion", scans / "two.mha", "--at", "30,40,8", "--out", out)

@@ -138,7 +138,7 @@ def test_the_large_tumour_of_a_whole_scan(data):
 def test_a_scan_clipped_to_a_soft_tissue_window_is_refused():
     volume = chest(3)[0]
     with pytest.raises(ValueError, match="soft-tissue window"):
-        lunglab.find_lesions((volume * 4).clip(-160, 240), spacing=SPACING)
+        lunglab.find_lesions(volume.clip(-160, 240), spacing=SPACING)
     assert not anatomy.is_tissue_window(volume.clip(-1000, 400))
 
 

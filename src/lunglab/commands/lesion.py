@@ -10,7 +10,7 @@ import numpy as np
 from lunglab.commands.batch import Job, Outcome, Results, Row, batch_folder, run_batch
 from lunglab.commands.lesion_api import accepted
 from lunglab.commands.lesion_inputs import Point, Request, lesion_jobs
-from lunglab.commands.lesion_report import lesion_row, scan_page, write_report
+from lunglab.commands.lesion_report import NO_LESION, lesion_row, scan_page, write_report
 from lunglab.ct.anatomy import is_mask, shows_lung
 from lunglab.ct.inference.models import LesionModels
 from lunglab.ct.inference.outline import Outline
@@ -22,7 +22,6 @@ from lunglab.images.writing import mask_bytes
 from lunglab.report.html import PICTURES
 from lunglab.runtime import cores
 
-NO_LESION = "no lesion"
 _MOST_LABELS = 255
 Examined = tuple[Upright | None, list[Outline | Row]]  # a refusal has a row for its outline
 

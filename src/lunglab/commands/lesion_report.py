@@ -15,6 +15,7 @@ from lunglab.images.scan import Scan
 from lunglab.report.html import PICTURES, body_of, page, parts, patient, without_links
 from lunglab.report.pictures import Gallery
 
+NO_LESION = "no lesion"  # the status of a scan that was searched in vain
 _LENGTHS = ("diameter", "long_axis", "short_axis", "mean_diameter")
 _SIZES = (*(f"{name}_mm" for name in _LENGTHS), "volume_mm3")
 _OTHER_SIZES = ("area_mm2", *(f"{name}_pixels" for name in (*_LENGTHS, "area", "volume")))
@@ -69,8 +70,8 @@ def headline(row: Row) -> str:
 
 def tally(rows: list[Row]) -> str:
     """How many lesions there are in how many scans, and how many need a look."""
-    lesions, scans = list(filter(_sizes, rows)), len({row["file"] for row in rows})
-    found = f"{_counted(len(lesions), 'lesion')} in" if lesions else "No lesion was found in"
+    lesions, scans = _lesions(rows), len({row["file"] for row in rows})
+    found = f"{_counted(lesions, 'lesion')} in" if lesions else "No lesion was found in"
     counts = Counter(row["status"] for row in rows)
     doubts = {"review": "for review", "refused": "refused", "error": "with an error"}
     rest = "".join(f"; {counts[name]} {words}" for name, words in doubts.items() if counts[name])
@@ -121,9 +122,14 @@ def write_report(rows: list[Row], notes: list[str], folder: OutputFolder) -> Non
 
 
 def _scan(rows: list[Row]) -> Row:
-    count = len({row.get("lesion") for row in rows if _sizes(row)})
+    count = _lesions(rows) if "mask" in rows[0] or rows[0]["status"] == NO_LESION else ""
     notes = [*(sentence(row) for row in rows if not _sizes(row)), *rows[0].get("notes", ())]
     return rows[0] | {"lesions": count, "note": " ".join(notes)}
+
+
+def _lesions(rows: list[Row]) -> int:
+    """Two points in one lesion have a row each, and count once."""
+    return len({(row.get("id"), row.get("lesion")) for row in rows if _sizes(row)})
 
 
 def _pictures(scans: dict[str, list[Row]], folder: OutputFolder) -> list[str]:

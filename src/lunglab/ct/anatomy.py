@@ -62,10 +62,8 @@ def is_mask(pixels: np.ndarray) -> bool:
 def is_tissue_window(pixels: np.ndarray) -> bool:
     """Whether the values are HU cut off near those of fat, so that all lung is one black."""
     sample = _sample(pixels)
-    floor = sample.min(initial=0)
-    return bool(
-        LUNG_LIMIT < floor <= -100 and np.mean(sample == floor) > 0.2 and sample.max() > 128
-    )
+    floor = sample.min(initial=0)  # -128 is the black of a signed 8-bit picture
+    return bool(LUNG_LIMIT < floor <= -125 and floor != -128 and np.mean(sample == floor) > 0.2)
 
 
 def assumed_pixel(shape: tuple[int, ...]) -> float:
