@@ -6,7 +6,12 @@ from PIL import Image
 
 import lunglab
 from lunglab.ct import anatomy
+from lunglab.ct.inference.finder import Candidate
+from lunglab.ct.inference.models import LesionModels
+from lunglab.ct.inference.tracer import Region, Tracer
+from lunglab.ct.inference.upright import Upright
 from lunglab.datasets.catalogue import Catalogue
+from lunglab.images.scan import Scan
 from lunglab.metrics import dice
 
 SPACING = (2.5, 1.0, 1.0)
@@ -146,3 +151,17 @@ def test_a_body_without_lungs_shows_none():
     volume = chest(3)[0]
     assert anatomy.shows_lung(volume, 1)
     assert not anatomy.shows_lung(np.where(volume > -920, 30, -1000), 1)
+
+
+def test_a_peak_on_a_spur_gets_the_outline_of_the_whole_tumour(monkeypatch):
+    def trace(self, index, across):
+        corner, shape = ((8, 70, 35), (9, 40, 40)) if across > 20 else (index, (1, 3, 3))
+        return Region(np.array(corner), np.ones(shape, bool), 0, True, True)
+
+    monkeypatch.setattr(Tracer, "trace", trace)
+    models, scan = LesionModels.load(), Upright(Scan(chest()[0], SPACING))
+    logit = np.log(models.threshold / (1 - models.threshold))
+    places = [((12, 105, 70), 4, 2), ((12, 115, 55), 4, 1), ((12, 90, 55), 20, -0.2)]
+    peaks = [Candidate(index, radius, logit + up, (logit + up,)) for index, radius, up in places]
+    spur, neighbour = models.listed(scan, peaks)
+    assert (spur.mask.sum(), neighbour.mask.sum()) == (9 * 40 * 40, 9)

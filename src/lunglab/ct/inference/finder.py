@@ -20,6 +20,7 @@ _WIDEST_MM = 1000
 _CELL_MM = FINDER_MM * FINDER_STRIDE
 _FLOOR = -2.5  # the logit of the lowest peak that counts
 _MOST_GAIN = 1.0  # what a second look can add to a peak's logit, so that low ones need none
+_MASS_GAIN = 0.4  # a mass is seldom round on every cut, and is the worse thing to miss
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,13 @@ class Candidate:
         logit = (self.peak + 2 * axial) / 3
         if across:  # these two are the blurred cuts, and count as one
             logit = (logit + sum(across) / len(across)) / 2
+            logit += np.interp(self.radius, (5, 10), (0, _MASS_GAIN))
         return probability(min(logit, self.peak + _MOST_GAIN))
+
+    def may_hold(self, other: "Candidate", sizes: np.ndarray) -> bool:
+        """Whether it is a mass near enough for the `other` to be a part of it."""
+        distance = np.linalg.norm(np.subtract(self.index, other.index) * sizes)
+        return bool(self.radius > max(7, other.radius) and distance < 3 * self.radius)
 
 
 def probability(logit: float) -> float:

@@ -15,7 +15,7 @@ from lunglab.images.ct import RefusedError
 from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
 
 OUTLINER, FINDER, RATER = "lesion.onnx", "finder.onnx", "rater.onnx"
-_FINDERS_SAY, _DOUBT = 0.6, 0.4  # in a click's logit; chosen on validation patients
+_NEARLY = 0.1  # a candidate this far under the threshold may still widen a listed outline
 
 
 class LesionModels:
@@ -78,7 +78,7 @@ class LesionModels:
             return probability(region.logit)
         area = region.mask[region.widest].sum() * scan.likely_sizes[1:].prod()
         views = Finder(self.finder, scan).views(region.middle, np.sqrt(area / np.pi))
-        return probability(region.logit + _FINDERS_SAY * np.mean(views) - _DOUBT)
+        return probability(region.logit + np.mean(views))
 
     def find(
         self, scan: Upright, min_score: float | None = None, threads: int = 1
@@ -94,24 +94,35 @@ class LesionModels:
                 "Its values are clipped to a soft-tissue window, in which the lungs show nothing. "
                 "Give the scan in its full range of HU."
             )
-        return self.listed(scan, Finder(self.finder, scan).candidates(min_score, threads))
+        lowest = min(min_score, self.threshold - _NEARLY)
+        outlines = self.listed(scan, Finder(self.finder, scan).candidates(lowest, threads))
+        return [outline for outline in outlines if (outline.score or 0) >= min_score]
 
     def listed(self, scan: Upright, candidates: list[Candidate]) -> list[Outline]:
         """One outline for each lesion among the finder's `candidates`."""
-        tracer = Tracer(self.outliner, scan, sure=True)
+        tracer, sizes = Tracer(self.outliner, scan, sure=True), scan.likely_sizes
+        traced = cache(lambda one: tracer.trace(one.index, 2 * one.radius / sizes[2]))
+        likely = [one for one in candidates if one.score >= self.threshold - _NEARLY]
+
+        def whole(found: Candidate) -> Region:
+            """A peak may lie on a tumour's spur, which a wider peak's outline then takes in."""
+            wider = (traced(one) for one in likely if one.may_hold(found, sizes))
+            regions = [traced(found), *(one for one in wider if one.holds(found.index))]
+            return max(regions, key=lambda region: region.mask.sum())
+
         listed: list[Region] = []
         outlines = []
         for found in candidates:
             if any(region.holds(found.index) for region in listed):
                 continue
-            index, across = found.index, 2 * found.radius / scan.likely_sizes[2]
-            trace, score = cache(partial(tracer.trace, index, across)), partial(float, found.score)
+            index, trace, score = found.index, partial(whole, found), partial(float, found.score)
             # A large tumour has several peaks, and only its outline shows that they are one.
             if found.score >= self.threshold:
-                if any(region.holds(trace().middle) for region in listed):
+                region = trace()
+                if any(other.holds(region.middle) for other in listed):
                     continue
-                listed.append(trace())
-                index = index if trace().holds(index) else trace().middle
+                listed.append(region)
+                index = index if region.holds(index) else region.middle
             outlines.append(Outline(scan, index, trace, score, self.threshold, self.rater))
         return outlines
 
