@@ -26,17 +26,23 @@ def progress(
     """
     if PROGRESS_FILE in os.environ:
         return _reported(items, label, total or length_hint(items), per_epoch)
-    from tqdm import tqdm
-
-    pause = 1 if is_watched() else 30  # a log file gets a line now and then, not an animation
-    return tqdm(
-        items, label, total, leave=False, file=sys.stderr, delay=pause, mininterval=pause / 2
-    )
+    return _with_bar(iter(items), label, total or length_hint(items))
 
 
 def is_watched() -> bool:
     """Whether a line of progress can be drawn over the last, as in a terminal or a notebook."""
     return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+
+
+def _with_bar(items: Iterator[Item], label: str, total: int) -> Iterator[Item]:
+    pause = 1 if is_watched() else 30  # a log file gets a line now and then, not an animation
+    start = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - start > pause:
+            from tqdm import tqdm  # only now, since loading it takes as long as two films
+
+            yield from tqdm(items, label, total, False, initial=done, mininterval=pause / 2)
 
 
 def _reported(items: Iterable[Item], label: str, total: int, per_epoch: int) -> Iterator[Item]:
