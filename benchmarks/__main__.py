@@ -1,4 +1,4 @@
-"""python -m benchmarks DATA [NAME...] prints the table of docs/speed.md."""
+"""python -m benchmarks DATA [NAME...] prints the rows of docs/speed.md."""
 
 import sys
 import tempfile
