@@ -36,7 +36,7 @@ def definition(name: str) -> str:
 def glossary(text: str) -> dict[str, dict[str, str]]:
     """By kind, the definition of each plain name that occurs in the text."""
     found = {
-        kind: {name: meaning for name, meaning in sorted(terms.items()) if name in text}
+        kind: {name: terms[name] for name in sorted(terms, key=str.lower) if name in text}
         for kind, terms in _DEFINITIONS.items()
     }
     return {kind: terms for kind, terms in found.items() if terms}

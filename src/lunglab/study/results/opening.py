@@ -109,5 +109,5 @@ def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
         over_trials=gains.over_trials[gains.trials >= 3].dropna().to_dict(),
         width=3.0,
     )
-    caption = "The claimed gains, with 95% intervals. Right of the grey line is a gain."
+    caption = "The claimed gains. Thin lines are 95% intervals over patients; right of 0 is a gain."
     return Markup(page.save_chart(f"claims_{paper}", figure, caption))

@@ -14,7 +14,7 @@ from lunglab.study.running.plan import SUMMARY_STEP, Task
 from lunglab.study.settings.loading import Study
 
 _MOST_BYTES = 4_800_000  # of a body, so that its page stays under 5 MB
-_FILES = {"report.html": "One file to send", "results.csv": "All results", "study.toml": "Settings"}
+_FILES = {"report.html": "One file to send", "results.csv": "Results CSV", "study.toml": "Settings"}
 _EMBEDDED = {"csv": "text/csv;charset=utf-8", "tex": "application/x-tex"}
 _FILE_LINK = re.compile(r' <a data-file="([^"]*)"[^>]*>(.*?)</a>')
 _CHAPTER_LINK = re.compile(r'(<a data-chapter="([^"]*)")[^>]*>')

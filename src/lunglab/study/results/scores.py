@@ -1,7 +1,5 @@
 """From per-case tables to the rows of results.csv: one for each set, method and metric."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
@@ -9,30 +7,36 @@ from lunglab import metrics
 from lunglab.study.results.estimates import counted, per_case
 
 
-def means(experiment: str, cases: pd.DataFrame, *columns: str) -> pd.DataFrame:
-    """The mean of each column."""
-    return _rows(experiment, cases, columns)
+def means(experiment: str, cases: pd.DataFrame, *names: str, suffix: str = "") -> pd.DataFrame:
+    """The mean of each of these columns, or else the metric of that name."""
+    rows = [
+        (experiment, dataset, method, name + suffix, *_score(name, group))
+        for (dataset, method), group in cases.groupby(["dataset", "method"], sort=False)
+        for name in names
+    ]
+    columns = ["experiment", "dataset", "method", "metric", "value", "n"]
+    return pd.DataFrame(rows, columns=columns).dropna(subset="value")
 
 
 def segmentation(cases: pd.DataFrame) -> pd.DataFrame:
     """Overlap on all films; and where they are marked `accepted`, on those, with the coverage."""
     accepted = ["coverage", "iou_accepted", "good_accepted"] * ("accepted" in cases)
-    return _rows("segmentation", cases, ["iou", "dice", "iou_two_class", *accepted])
+    return means("segmentation", cases, "iou", "dice", "iou_two_class", *accepted)
 
 
 def classification(experiment: str, cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
     """From a true `label` and a probability, `score`. The `suffix` ends each metric's name."""
-    return _rows(experiment, cases, ["auc", "accuracy", "brier", "sensitivity_at_90"], suffix)
+    return means(experiment, cases, "auc", "accuracy", "brier", "sensitivity_at_90", suffix=suffix)
 
 
 def selector(cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
     """How well a `score` tells good masks (`label`) from bad; the verdict is `selected`."""
-    return _rows("selector", cases, ["auc", "auc_deeplab", "accuracy"], suffix)
+    return means("selector", cases, "auc", "auc_deeplab", "accuracy", suffix=suffix)
 
 
 def grading(cases: pd.DataFrame, suffix: str = "") -> pd.DataFrame:
     """How near `predicted_iou` is to `iou`."""
-    return _rows("selector", cases.assign(method="improved"), ["mae", "pearson"], suffix)
+    return means("selector", cases.assign(method="improved"), "mae", "pearson", suffix=suffix)
 
 
 def wide(rows: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -53,16 +57,6 @@ def calibration(cases: pd.DataFrame, bins: int = 5) -> pd.DataFrame:
     """Predicted against observed frequency, in bins of equal size."""
     groups = cases.groupby(cases.score.rank(method="first").sub(1) * bins // len(cases))
     return groups.agg(predicted=("score", "mean"), observed=("label", "mean"))
-
-
-def _rows(name: str, cases: pd.DataFrame, wanted: Iterable[str], suffix: str = "") -> pd.DataFrame:
-    rows = [
-        (name, dataset, method, metric + suffix, *_score(metric, group))
-        for (dataset, method), group in cases.groupby(["dataset", "method"], sort=False)
-        for metric in wanted
-    ]
-    columns = ["experiment", "dataset", "method", "metric", "value", "n"]
-    return pd.DataFrame(rows, columns=columns).dropna(subset="value")
 
 
 def _score(metric: str, cases: pd.DataFrame) -> tuple[float, int]:

@@ -35,7 +35,9 @@ def run_study(
             if plan.sets.absent:
                 say(f"Not found, so not run: {', '.join(plan.sets.absent)}")
             if stale := [t for t in agenda.due if t.trial and agenda.reported(t).key]:
-                say(f"The report has {stale[0]}, which runs again: {agenda.due[stale[0]]}.")
+                why = agenda.due[stale[0]]
+                hint = " --keep-results would keep it." * why.startswith("the code of")
+                say(f"The report has {stale[0]}, which runs again: {why}.{hint}")
             if is_first:  # so that an unfinished first run can be explored
                 work.record(plan, out)
             ran: set[Task] = set()
