@@ -21,7 +21,9 @@ from lunglab.report.figures import to_html
 from lunglab.report.names import label, plain
 
 Scored = Mapping[str, tuple[ArrayLike, ArrayLike]]  # by name: true labels and scores
-_COLOURS = mpl.color_sequences["petroff10"]
+_COLOURS = [
+    mpl.color_sequences["petroff10"][n] for n in (0, 1, 2, 4, 5, 8, 6, 7, 9, 3)
+]  # greys late
 _DASHES = ["-", "--", "-.", ":", (0, (5, 1))] * 2  # so that no line differs by colour alone
 _STYLE: dict[str, Any] = {
     "axes.prop_cycle": cycler(color=_COLOURS, linestyle=_DASHES),
@@ -145,7 +147,8 @@ def agreement(groups: Mapping[str, pd.DataFrame], x: str, y: str, joined: bool =
     figure, [axes] = panels(height=3.9 + _legend_height(groups), width=2.9)
     axes.plot([0, 1], [0, 1], "-", color="lightgrey", linewidth=1)
     for (name, table), marker in zip(groups.items(), "os^Dv" * len(groups), strict=False):
-        dots: dict = {} if joined else {"linestyle": "", "alpha": 0.45, "markersize": 2.5}
+        size = 2.5 if len(table) > 100 else 5
+        dots: dict = {} if joined else {"linestyle": "", "alpha": 0.5, "markersize": size}
         axes.plot(table[x], table[y], marker=marker, label=_name(name), **dots)
     return _labelled(figure, x, y, _joined(groups, x, y))
 

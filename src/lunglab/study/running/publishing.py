@@ -17,6 +17,7 @@ from lunglab.study.running.plan import SUMMARY_STEP, Plan, Task
 from lunglab.study.running.saved import Saved
 
 _WHOLE_STUDY = ("index.html", "report.html", "results.csv", "study.toml", "cases.csv")
+_NO_PICTURES = "This report leaves out all pictures of patients, even where the text speaks of one."
 _STEP = re.compile(rf"trial-(\d+)/([^/]+)/{RECORD}")
 
 
@@ -84,7 +85,7 @@ class Report:
         plan, shown = self._plan, str if self._options.images else html.without_patients
         bodies = {task: shown(saved.body) for task, saved in steps.items()}
         results = Results({(t.chapter.name, t.trial): saved.folder for t, saved in steps.items()})
-        notes = [] if self._options.images else ["This report leaves out all pictures of patients."]
+        notes = [] if self._options.images else [_NO_PICTURES]
         if kept := dict.fromkeys(task.chapter.title for task in plan.tasks if task in plan.kept):
             notes.append(
                 "The code has changed since some of these results were computed. They were kept, "
