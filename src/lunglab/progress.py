@@ -31,18 +31,23 @@ def progress(
 
 def is_watched() -> bool:
     """Whether a line of progress can be drawn over the last, as in a terminal or a notebook."""
-    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    return sys.stderr.isatty() or _in_notebook()
+
+
+def _in_notebook() -> bool:
+    return type(sys.stderr).__module__.startswith("ipykernel")
 
 
 def _with_bar(items: Iterator[Item], label: str, total: int) -> Iterator[Item]:
     pause = 1 if is_watched() else 30  # a log file gets a line now and then, not an animation
+    file = sys.stdout if _in_notebook() else sys.stderr  # Jupyter paints stderr as an error
     start = time.monotonic()
     for done, item in enumerate(items, 1):
         yield item
         if time.monotonic() - start > pause:
             from tqdm import tqdm  # only now, since loading it takes as long as two films
 
-            yield from tqdm(items, label, total, False, initial=done, mininterval=pause / 2)
+            yield from tqdm(items, label, total, False, file, initial=done, mininterval=pause / 2)
 
 
 def _reported(items: Iterable[Item], label: str, total: int, per_epoch: int) -> Iterator[Item]:

@@ -13,10 +13,10 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from lunglab.files import OutputFolder
 from lunglab.report import charts, figures, html, notebook, privacy
 from lunglab.report.document import Document
-from lunglab.report.pictures import jpeg
+from lunglab.report.pictures import cover
 
 FILM = np.random.default_rng(0).integers(0, 255, (24, 24), np.uint8)
-ENCODED = base64.b64encode(jpeg(FILM)).decode()
+ENCODED = base64.b64encode(cover(FILM).jpeg).decode()
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"></svg>'
 
 
@@ -26,7 +26,7 @@ def shows(data):
 
 @pytest.fixture
 def render(tmp_path):
-    (tmp_path / "a film.jpg").write_bytes(jpeg(FILM))
+    (tmp_path / "a film.jpg").write_bytes(cover(FILM).jpeg)
 
     def body(*cells):
         nbformat.write(new_notebook(cells=list(cells)), tmp_path / "chapter.ipynb")

@@ -24,7 +24,8 @@ def page_file(tmp_path_factory):
     folder, shown = tmp_path_factory.mktemp("page"), []
     page = chapter.Page(folder, interactive=False)
     page.add = shown.append
-    stack = Stack([outlined(FILM, box(n), origin=(100, 200)) for n in range(5)], start=2, first=40)
+    places = ([(100, 200, 40 + n), (1, 0, 0), (0, 1, 0)] for n in range(5))
+    stack = Stack([outlined(FILM, box(n), place=at) for n, at in enumerate(places)], 2, first=40)
     tiles = [(outlined(FILM, box(0), box(8)), HOSTILE), (stack, "scan"), (heated(FILM, FILM), "")]
     page.gallery("tiles", tiles, HOSTILE)
     scores = pd.DataFrame({"id": [f"film {n}" for n in range(40)], "aoae": np.linspace(1, 0, 40)})

@@ -12,7 +12,7 @@ from lunglab.ct.inference.pictures import scan_stack
 from lunglab.ct.inference.upright import Upright
 from lunglab.files import OutputFolder
 from lunglab.images.scan import Scan
-from lunglab.report.html import PICTURES, body_of, page, parts, patient, without_links
+from lunglab.report.html import PICTURES, body_of, page, parts, patient
 from lunglab.report.pictures import Gallery
 
 NO_LESION = "no lesion"  # the status of a scan that was searched in vain
@@ -150,7 +150,7 @@ def _pictures(scans: dict[str, list[Row]], folder: OutputFolder) -> list[str]:
 
 def _section(own_page: str) -> str:
     body = body_of(own_page)
-    return Markup(without_links(body[body.index("<h2") : body.rindex("</figure>")] + "</figure>"))
+    return Markup(body[body.index("<h2") : body.rindex("</figure>")] + "</figure>")
 
 
 def _cells(row: Row) -> dict[str, str]:

@@ -39,8 +39,8 @@ def to_html(figure: Figure, caption: str, links: str = "") -> str:
 
 
 def to_pdf(figure: Figure) -> bytes:
-    options = {"bbox_inches": "tight", "metadata": {"CreationDate": None}}
-    figure.savefig(buffer := io.BytesIO(), format="pdf", **options)  # type: ignore[arg-type]
+    undated = {"CreationDate": None}
+    figure.savefig(buffer := io.BytesIO(), format="pdf", bbox_inches="tight", metadata=undated)
     return buffer.getvalue()
 
 

@@ -110,11 +110,6 @@ def without_patients(body: str) -> str:
     return re.sub(r'<figure class="patient">.*?</figure>', "", body, flags=re.DOTALL)
 
 
-def without_links(body: str) -> str:
-    """For a page that travels alone."""
-    return re.sub(r'<ul class="links">.*?</ul>', "", body, flags=re.DOTALL)
-
-
 def _with_anchors(body: str) -> tuple[str, list[Link]]:
     """The body with an id on each section's heading, which is the same in every trial."""
     sections: list[Link] = []

@@ -30,7 +30,6 @@ class Picture:
     side: int
     outlines: dict[str, list[np.ndarray]] = field(default_factory=dict)  # polygons of (x, y)
     heat: np.ndarray | None = None  # opacity from 0 to 1, at any size
-    origin: tuple[int, int] = (0, 0)
     label: str = ""
     place: Sequence[Sequence[int]] | None = None
     aspect: float = 1
@@ -38,7 +37,10 @@ class Picture:
     @property
     def jpeg(self) -> bytes:
         """The picture without its outlines."""
-        return jpeg(self.pixels)
+        pixels = self.pixels[..., 2::-1] if self.pixels.ndim == 3 else self.pixels
+        quality = 75 if max(pixels.shape) > 128 else 90  # small pictures are looked at enlarged
+        options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
+        return cv2.imencode(".jpg", pixels, options)[1].tobytes()
 
     @property
     def heat_png(self) -> bytes:
@@ -55,7 +57,6 @@ class Picture:
             "width": int(self.source_shape[1]),
             "height": int(self.source_shape[0]),
             "outlines": {name: _path(polygons) for name, polygons in self.outlines.items()},
-            "origin": [int(place) for place in self.origin],
         }
         if self.heat is not None:
             found["heat"] = heat_src or data_address("image/png", self.heat_png)
@@ -104,7 +105,6 @@ def outlined(
     side: int = 192,
     *,
     outlines: Mapping[str, np.ndarray] | None = None,
-    origin: tuple[int, int] = (0, 0),
     label: str = "",
     place: Sequence[Sequence[int]] | None = None,
     aspect: float = 1,
@@ -117,10 +117,9 @@ def outlined(
             The mask is drawn in orange, and the reference in blue.
         side: the longer side, in pixels, at which the picture is stored and shown.
         outlines: more masks, by name.
-        origin: for a crop, the (x, y) of its corner in the source, which the cursor reads out.
         label: what to call it within a `Stack`.
-        place: in place of `origin`, where the picture is turned against its source: the source's
-            indices at the corner pixel, their step for each column, and their step for each row.
+        place: for a crop, what the cursor reads out: the source's indices at the corner pixel,
+            their step for each column, and their step for each row.
         aspect: a pixel's height over its width.
 
     Example:
@@ -133,7 +132,7 @@ def outlined(
     masks = {"reference": reference, "mask": mask, **(outlines or {})}
     grid = fitted(picture.shape, min(2 * side, 512))
     traced = {plain(name): _trace(one, grid) for name, one in masks.items() if one is not None}
-    return Picture(grey, picture.shape, side, traced, None, origin, label, place, aspect)
+    return Picture(grey, picture.shape, side, traced, None, label, place, aspect)
 
 
 def heated(picture: np.ndarray, heat: np.ndarray, side: int = 192, **options: Any) -> Picture:
@@ -144,15 +143,6 @@ def heated(picture: np.ndarray, heat: np.ndarray, side: int = 192, **options: An
     glow = cv2.resize(heat.astype(np.float32), (48, 48), interpolation=cv2.INTER_AREA).clip(0)
     glow = cv2.GaussianBlur(glow, (0, 0), 20 / max(heat.shape))
     return replace(outlined(picture, side=side, **options), heat=0.75 * glow / (glow.max() or 1))
-
-
-def jpeg(tile: np.ndarray | Picture) -> bytes:
-    pixels = np.asarray(tile)
-    quality = 75 if max(pixels.shape) > 128 else 90  # small pictures are looked at enlarged
-    pixels = pixels[..., 2::-1] if pixels.ndim == 3 else pixels
-    optimise = int(max(pixels.shape) < 512)  # it saves a twentieth, and takes twice the time
-    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, optimise)
-    return cv2.imencode(".jpg", pixels, options)[1].tobytes()
 
 
 def cover(shown: Viewable) -> Picture:
@@ -195,7 +185,8 @@ class Gallery:
             colours = _colours(name for one in found["slices"] for name in one["outlines"])
             colours = {name: colours[name] for name in found.get("shown", colours)}
             tiles.append((found, front.copy(), colours))
-            keys |= set(colours.items())
+            drawn = {name for one in found["slices"] for name, d in one["outlines"].items() if d}
+            keys |= {(name, colours[name]) for name in drawn.intersection(colours)}
             del front["src"]  # the viewer takes it from the tile
         key = dict(sorted(keys, key=lambda pair: COLOURS.index(pair[1])))
         unambiguous = len(keys) == len(key) == len(set(key.values()))

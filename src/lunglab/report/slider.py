@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from lunglab.report import figures, tables
 from lunglab.report.html import assets, parts, patient, without_patients
 from lunglab.report.notebook import standalone
-from lunglab.report.pictures import Gallery, Picture, Stack
+from lunglab.report.pictures import Gallery
 
 _IMAGE = re.compile(r' src="data:image/[^"]*"')
 
@@ -50,8 +50,6 @@ def _frame(shown: Any) -> str:
             return str(parts.finding(shown))
         case Gallery():
             return str(shown.html())
-        case Picture() | Stack():
-            return _frame(Gallery([(shown, "")]))
         case Figure():
             return str(figures.to_html(shown, ""))
         case pd.DataFrame() | pd.Series():

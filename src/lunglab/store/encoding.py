@@ -52,7 +52,7 @@ class Encoder:
             items = list(map(self, value))
             return {kind.__name__: items if kind is tuple else sorted(items, key=repr)}
         if kind is dict and all(type(key) is str for key in value):
-            return {"dict": self._fields(value)}
+            return {"dict": {name: self(item) for name, item in value.items()}}
         if kind is dict:
             return {"pairs": [self(list(pair)) for pair in value.items()]}
         if kind is bytes:
@@ -80,7 +80,7 @@ class Encoder:
         name = type(value).__name__
         if _CLASSES.get(name) is type(value):
             fields = vars(type(value))["__match_args__"]
-            return {name: self._fields({key: getattr(value, key) for key in fields})}
+            return {name: {key: self(getattr(value, key)) for key in fields}}
         raise ValueError(
             f"A {name} cannot be stored. Give numbers, text, bytes, NumPy arrays or pandas tables, "
             "or plain lists, tuples and dictionaries of them."
@@ -88,9 +88,6 @@ class Encoder:
 
     def dtype_name(self, dtype: Any) -> str:
         return str(dtype)
-
-    def _fields(self, items: dict[str, Any]) -> dict[str, Any]:
-        return {name: self(item) for name, item in items.items()}
 
     def _column(self, values: Any) -> list:
         if isinstance(values.dtype, pd.CategoricalDtype):

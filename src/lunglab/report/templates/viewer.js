@@ -112,13 +112,12 @@ lunglab.viewer = (() => {
   // The source's own pixel under the pointer, counted from 0: "x,y" or "x,y,slice".
   function pointAt({ clientX, clientY }) {
     const box = part("picture").getBoundingClientRect();
-    const { origin, place, width, height } = slice();
+    const { outlines, place, width, height } = slice();
     const [across, down] = [(clientX - box.left) / box.width, (clientY - box.top) / box.height];
-    if (!origin || Math.min(across, down) < 0 || Math.max(across, down) >= 1) return "";
+    if (!outlines || Math.min(across, down) < 0 || Math.max(across, down) >= 1) return "";
     const [x, y] = [Math.floor(across * width), Math.floor(down * height)];
     if (place) return place[0].map((corner, axis) => corner + x * place[1][axis] + y * place[2][axis]).join(",");
-    const point = [origin[0] + x, origin[1] + y];
-    return [...point, ...(cases[index].first === undefined ? [] : [sliceNumber()])].join(",");
+    return [x, y, ...(cases[index].first === undefined ? [] : [sliceNumber()])].join(",");
   }
 
   function showSwitches() {
