@@ -32,3 +32,7 @@ def test_any_table_compiles_and_a_wide_one_fits_the_page(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-600:]
     assert not re.search("Overfull|too large", done.stdout)
+
+
+def test_a_dotted_key_may_break_and_a_number_may_not():
+    assert latex.escaped("films.side 0.125") == r"films.\allowbreak{}side 0.125"

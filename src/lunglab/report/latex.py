@@ -15,6 +15,7 @@ _TIGHT = r"\scriptsize\tabcolsep=2pt\spaceskip=0.35em\hbadness=10000"
 # LaTeX's default fonts have these characters, except for those that they lack.
 _PRINTABLE = re.compile("[ -~\xa0-\u017f\u0391-\u03c9\u2013\u2014\u2018\u2019\u2212“”…←→•€≈≠≤≥]")
 _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
+_JOINT = re.compile(r"(?<=\w{4}\.)(?=[a-z]{4})")  # where a setting's dotted key may break
 _LACKING = "«»ÐÞðþĄąĐđĘęĦħĮįŉŊŋŲų"
 
 
@@ -45,6 +46,7 @@ def escaped(text: str) -> str:
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     text = "".join(map(_character, text)).replace("--", "-{}-")
     text = _MINUS.sub("$-$", text)  # a line may break after a hyphen, and so lose the sign
+    text = _JOINT.sub(r"\\allowbreak{}", text)
     # After a row's end, LaTeX would read these as its options.
     return "{}" + text if text.startswith(("[", "*")) else text
 
@@ -63,7 +65,7 @@ def _character(character: str) -> str:
 
 def _wrapping(columns: Sequence[Sequence[str]]) -> str:
     """Each column gets room for its longest word, and a share of the rest by its longest cell."""
-    words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    words = [max(map(len, _JOINT.sub(" ", " ".join(one)).split()), default=0) for one in columns]
     cells = [max(map(len, column[1:]), default=0) for column in columns]
     least = np.minimum(words, _PROSE) + 2
     wanted = np.maximum(np.minimum(cells, _PROSE) + 3 - least, 1)

@@ -81,7 +81,9 @@ class Changes:
         self._moved: list[pd.DataFrame] = []
         columns = [*RESULT, "before", "after", "difference", "change", "cases"]
         found = pd.DataFrame(self._results(), columns=columns).astype({"cases": "Int64"})
-        order = np.lexsort([-(found.after - found.before).abs(), found.change.map(KINDS.index)])
+        # Of equal changes the selector's comes first, since other methods share its coverage.
+        size, kind = (found.after - found.before).abs(), found.change.map(KINDS.index)
+        order = np.lexsort([found.method != "selector", -size, kind])
         self.table = found.iloc[order].reset_index(drop=True)
         self.changed = self.table[self.table.change != SAME]
         # Whether any result of both was scored on a case of both.

@@ -52,7 +52,8 @@ def _show(page: Document, changes: Changes, number: int) -> None:
     page.section(f"From {changes.base.name} to {changes.other.name}")
     if len(verdicts := changes.verdicts()):
         page.table(f"verdicts_{number}", verdicts, "The verdicts that change.")
-    if len(tested := changes.changed.dropna(subset="cases").head(10)):
+    distinct = changes.changed.drop_duplicates(["dataset", "metric", "before", "after"])
+    if len(tested := distinct.dropna(subset="cases").head(10)):
         rows = {
             f"{plain(row.method)}, {plain(row.dataset)}\n"
             f"{plain(row.experiment, 'experiment')}: {plain(row.metric)}": row.difference
