@@ -1,7 +1,7 @@
 """Make the packaged X-ray models: `python scripts/train_xray_models.py DATA START OUT`.
 
 START is the folder `src/lunglab/weights` of release 0.1.1, whose segmenter is trained further by
-the functions of notebooks 08 to 10. It takes about an hour on one core. No test set is used.
+the functions of notebooks 08 to 10. It takes two and a half hours on one core. No test set is used.
 """
 
 import sys
@@ -23,6 +23,7 @@ from lunglab.probe import fit_probe
 from lunglab.schedule import Schedule
 from lunglab.study.settings.loading import Study
 from lunglab.study.settings.sets import find_sets
+from lunglab.xray.inference.outputs import EXTENTS, HEART
 from lunglab.xray.training import compact, tuberculosis
 from lunglab.xray.training.examples import Examples
 from lunglab.xray.training.grader import gather_evidence, train_grader
@@ -35,7 +36,9 @@ ROUNDS = (  # each on labels that the round before has completed
     Schedule(epochs=6, learning_rate=2e-3, grow=True, **_SHARED),
     Schedule(epochs=5, learning_rate=1e-3, **_SHARED),
     Schedule(epochs=7, learning_rate=1e-3, mild=0.5, **_SHARED),
+    Schedule(epochs=30, learning_rate=1.5e-3, grow=True, mild=0.25, **_SHARED),
 )
+LAST_ROUND = Schedule(epochs=7, learning_rate=1e-3, mild=0.25, **_SHARED)
 
 
 def all_films(sets, settings):
@@ -97,12 +100,26 @@ def starting_weights(segmenter, design, films):
     return safetensors.torch.save(network.state_dict())
 
 
+def with_lungs_of(weights, labelled, training, design):
+    """`labelled`, with the lungs as a network that never saw Wingspan completes them.
+
+    Wingspan draws wider apices and a wider heart, and self-training spreads that to every set.
+    """
+    theirs = compact.pseudo_label(training, design, weights, list(EXTENTS))
+    theirs.masks[:, HEART] = labelled.masks[:, HEART]
+    theirs.weights[:, HEART] = labelled.weights[:, HEART] * theirs.weights.any(1)
+    return theirs
+
+
 def lung_segmenter(start, training, held_out, design):
-    weights, known = starting_weights(start, design, training), ["visible"]
+    first = weights = starting_weights(start, design, training)
+    known = ["visible"]
     for schedule in ROUNDS:
         labelled = compact.pseudo_label(training, design, weights, known)
         weights = compact.train_compact(labelled, held_out, design, schedule, SEED, weights).weights
         known = training.structures
+    labelled = with_lungs_of(first, labelled, training, design)
+    weights = compact.train_compact(labelled, held_out, design, LAST_ROUND, SEED, weights).weights
     return export_compact(design, weights, known)
 
 
