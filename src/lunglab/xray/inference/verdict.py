@@ -9,7 +9,7 @@ from lunglab.xray.inference.prediction import Prediction
 GOOD_IOU = 0.9  # the paper's line between a good mask and a bad one
 LOW_GRADE = f"predicted IoU under {GOOD_IOU}"
 # On the probability of being a frontal chest film.
-REFUSE_BELOW, SURE_ABOVE = 0.9, 0.99
+REFUSE_BELOW, SURE_ABOVE = 0.97, 0.99
 _NOT_FRONTAL = {
     "lateral": "looks like a lateral film",
     "ct": "looks like a CT slice",
