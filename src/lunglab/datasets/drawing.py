@@ -66,11 +66,11 @@ def ct_volume(rng: Generator, radius: float, slices: int = 1) -> tuple[np.ndarra
     angle, reach = rng.uniform(-1.4, 1.4), rng.uniform(0.5, 1.1)
     dx, dy = x - sign * (0.4 + 0.24 * reach * np.cos(angle)), y - 0.38 * reach * np.sin(angle)
     lobes, shade = 1 + 0.15 * smooth_noise(rng, SIDE, 24), rng.uniform(0.55, 1)
+    vessels = np.clip(smooth_noise(rng, SIDE, 64) - 1.2, 0, 0.8)  # tubes through all the slices
     planes, masks = [], []
     for offset in np.arange(slices) - slices // 2:
         distance = np.sqrt((dx**2 + dy**2) * (zoom * SIDE / 2) ** 2 + (2.5 * offset) ** 2)
         masks.append((distance * lobes < radius) & lungs)
-        vessels = np.clip(smooth_noise(rng, SIDE, 64) - 1.2, 0, 0.8)
         density = np.where(lungs, 0.15 + 0.85 * np.maximum(vessels, shade * masks[-1]), body)
         planes.append(1040 * _soft(density, 0.7) - 1000 + rng.normal(0, 25, x.shape))
     return np.array(planes, np.int16), np.array(masks)
