@@ -58,8 +58,10 @@ class Lungs:
         """The patient's left lung, which is on the right of an upright film."""
         if self.prediction is None or self.mask is None:
             return None
-        side = self.prediction.left_side_at(self.picture.shape)
-        if self.corrected is not None:  # the network knows the sides well only within its lungs
+        if self.corrected is None:
+            side = self.prediction.left_side_at(self.picture.shape)
+        else:  # each piece goes whole to its side, unless it joins both lungs
+            side = self.prediction.nearer_left_at(self.picture.shape)
             parts, _ = components(self.corrected)
             share = (np.bincount(parts.ravel(), side.ravel()) / np.bincount(parts.ravel()))[parts]
             side = np.where(abs(share - 0.5) > 0.25, share > 0.5, side)

@@ -102,6 +102,15 @@ class Prediction:
     def left_side_at(self, shape: tuple[int, ...]) -> np.ndarray:
         return self._enlarged(self.sides, shape)
 
+    def nearer_left_at(self, shape: tuple[int, ...]) -> np.ndarray:
+        """As `left_side_at`, for pixels beyond the lungs, where the network has learned no side."""
+        if not all(lung.any() for lung in self.lungs):
+            return self.left_side_at(shape)
+        to_left, to_right = (
+            cv2.distanceTransform((~lung).view(np.uint8), cv2.DIST_L2, 3) for lung in self.lungs
+        )
+        return self._enlarged(to_right - to_left, shape)
+
     def evidence(self, mask: np.ndarray | None = None) -> np.ndarray:
         """How a mask of the picture's size, or else our own, agrees with the probabilities."""
         if mask is None:
