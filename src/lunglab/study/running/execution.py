@@ -24,6 +24,8 @@ from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, WARN
 _ENVIRONMENT = {
     # A cluster's profile often sets Agg, under which plots would not reach the page.
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+    # Or the bar of a first download would end up on the page.
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     # Freed memory is kept for the next batch, or glibc's page faults slow training by a fifth.
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
