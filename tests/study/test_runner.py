@@ -46,12 +46,12 @@ def test_a_long_tmpdir_and_one_display_of_progress(own, tmp_path, monkeypatch):
     assert " left | ensemble, trial 1: fitting, epoch 2 of 2" in done.err
 
 
-def test_warnings_stay_in_the_work_folder(own):
-    own.edit(
-        "ensemble.ipynb",
-        "step.finish()",
-        "__import__('warnings').warn('be' + 'ware'); step.finish()",
+def test_warnings_stay_in_the_work_folder_and_downloads_show_no_bar(own):
+    noise = (
+        "import warnings, huggingface_hub.utils as hub; warnings.warn('be' + 'ware'); "
+        "list(hub.tqdm([1], desc='be' + 'ware')); "
     )
+    own.edit("ensemble.ipynb", "step.finish()", noise + "step.finish()")
     assert own.run().status == 0
     files = [
         file for folder in (own.out, own.work) for file in folder.rglob("*.*") if file.is_file()
