@@ -69,9 +69,10 @@ def test_only_the_code_that_is_reached_counts(key, old, new, counts, write):
     assert (key() != before) == counts
 
 
+@pytest.mark.parametrize("site", ["site-packages", "target"])
 @pytest.mark.parametrize("is_mine", [True, False])
-def test_an_installed_package_counts_if_it_came_from_a_folder(is_mine, tmp_path, monkeypatch):
-    (about := tmp_path / "site-packages/installed-1.dist-info").mkdir(parents=True)
+def test_an_installed_package_counts_if_it_came_from_a_folder(is_mine, site, tmp_path, monkeypatch):
+    (about := tmp_path / site / "installed-1.dist-info").mkdir(parents=True)
     origin = tmp_path.as_uri() if is_mine else "https://example.org/installed.git"
     (about / "direct_url.json").write_text(f'{{"url": "{origin}"}}')
     (about / "RECORD").write_text("installed.py,,")

@@ -1,5 +1,7 @@
 import datetime
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -113,3 +115,17 @@ def test_a_result_that_is_asked_for_twice_counts_its_time_once(tmp_path):
     again.run(lambda given: given, (1,))
     assert len(store.seconds) == 2
     assert again.seconds.items() < store.seconds.items()
+
+
+def test_a_stored_result_still_names_the_gpu_that_computed_it(tmp_path, monkeypatch):
+    cuda = SimpleNamespace(is_initialized=lambda: True, get_device_name=lambda: "NVIDIA H100")
+    monkeypatch.setenv("LUNGLAB_DEVICE", "auto")
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    Store(tmp_path).run(lambda given: given, (1,))
+    monkeypatch.delitem(sys.modules, "torch")
+    store = Store(tmp_path)
+    store.run(lambda given: given, (2,))
+    assert not store.gpus
+    store.run(lambda given: given, (1,))
+    assert store.gpus == {"NVIDIA H100"}
+    assert "torch" not in sys.modules

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from lunglab.study.running.agenda import Agenda, RunOptions
@@ -70,6 +72,17 @@ def test_steps_run_side_by_side_where_that_ends_sooner(only, changes, jobs, tmp_
     assert forecast.jobs == jobs
     segmenters, selector, ensemble = (plan.task(name, 1) for name in ("02", "03", "04"))
     assert forecast.total({segmenters: 5, selector: 3, ensemble: 1}, 2) == 9
+
+
+@pytest.mark.parametrize(
+    ("entry", "counts"), [({}, True), ({"device": "processor"}, True), ({"device": "H100"}, False)]
+)
+def test_a_trial_on_a_gpu_does_not_foretell_one_without(entry, counts, tmp_path):
+    study = Study.load("tiny", changes={"device": "cpu", "trials": 2})
+    plan = Plan(study, find_sets(study, tmp_path))
+    first, second = plan.task("02", 1), plan.task("02", 2)
+    done = {first: SimpleNamespace(record={"computing_seconds": 1e6, "cores": 1} | entry)}
+    assert (Forecast(plan, {second: ""}, done, RunOptions()).seconds[second] > 1e4) == counts
 
 
 def test_unusable_candidates_are_named_before_any_training(tmp_path, lunglab_cli):

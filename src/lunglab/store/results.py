@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,6 +36,7 @@ class Store:
         self.root = root
         self._roots = [root] if beneath is None else [root, beneath]
         self.seconds: dict[str, float] = {}  # by key, what each result of `run` took to compute
+        self.gpus: set[str] = set()  # on which any of those was computed
 
     def __contains__(self, key: str) -> bool:
         return self._result(key).exists()
@@ -97,20 +99,22 @@ class Store:
             start = time.perf_counter()
             value = function(*call.args, **call.kwargs)
             self.seconds[key] = time.perf_counter() - start
+            self.gpus.update(_gpus_in_use())
             for argument in call.arguments.values():  # libraries in C open their files unseen
                 if reads and isinstance(argument, str | Path) and os.path.isfile(argument):
                     reads.note(argument)
             files = reads.digests([root.parent for root in self._roots]) if reads else {}
-            self.save(key, [value, self.seconds[key], files])
+            self.save(key, [value, self.seconds[key], files, *_gpus_in_use()])
             checkpoint.unlink(missing_ok=True)
         return self.load(key)[0]
 
     def _current(self, key: str) -> list:
         """The stored value in a list, which is empty if there is none that holds."""
         with suppress(DamagedError):
-            value, seconds, files = self.load(key)
+            value, seconds, files, *gpus = self.load(key)
             if not changed(files):
                 self.seconds[key] = seconds
+                self.gpus.update(gpus)
                 return [value]
         return []
 
@@ -145,3 +149,12 @@ class Store:
             with replacing(self.root / f"arrays/{name}.npy") as partial, partial.open("wb") as file:
                 np.save(file, array, allow_pickle=False)
         return name
+
+
+def _gpus_in_use() -> list[str]:
+    """The name of the GPU on which this process has computed, if any. It never imports torch."""
+    if not (torch := sys.modules.get("torch")) or os.getenv("LUNGLAB_DEVICE") == "cpu":
+        return []
+    if torch.cuda.is_initialized():
+        return [torch.cuda.get_device_name()]
+    return ["Apple GPU"] if torch.backends.mps.is_available() else []

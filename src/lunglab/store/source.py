@@ -81,20 +81,28 @@ def is_library(file: str | Path) -> bool:
     if (path := Path(file)).is_relative_to(PACKAGE):
         return False
     for site in path.parents:
+        name = path.relative_to(site).parts[0]
         if site.name in ("site-packages", "dist-packages"):
-            return path.relative_to(site).parts[0] not in _installed_from_folders(site)
+            return name not in _installed(site, from_folders=True)
+        if name in _installed(site, from_folders=False):  # by `pip install --target`
+            return True
     return path.is_relative_to(Path(os.__file__).parent)
 
 
 @cache
-def _installed_from_folders(site: Path) -> set[str]:
-    """The top-level names of the packages that `pip install FOLDER` made on this machine."""
+def _installed(site: Path, from_folders: bool) -> set[str]:
+    """The top-level names of the packages that `pip install FOLDER` made here, or of the others."""
     return {
         line.partition(",")[0].partition("/")[0]
-        for origin in site.glob("*.dist-info/direct_url.json")
-        if os.path.isdir(unquote(urlsplit(json.loads(origin.read_bytes())["url"]).path))
-        for line in origin.with_name("RECORD").read_text("utf-8").splitlines()
+        for record in site.glob("*.dist-info/RECORD")
+        if _is_from_folder(record.with_name("direct_url.json")) == from_folders
+        for line in record.read_text("utf-8").splitlines()
     }
+
+
+def _is_from_folder(origin: Path) -> bool:
+    address = json.loads(origin.read_bytes())["url"] if origin.exists() else ""
+    return os.path.isdir(unquote(urlsplit(address).path))
 
 
 class Module:

@@ -5,7 +5,7 @@ import os
 import platform
 import shutil
 from collections.abc import Callable
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
@@ -19,7 +19,7 @@ from lunglab.report.chapter import Page
 from lunglab.runtime import cores
 from lunglab.store import key_of
 from lunglab.store.reads import since_start
-from lunglab.study.results.records import METRICS, RECORD, Results
+from lunglab.study.results.records import METRICS, PROCESSOR, RECORD, Results
 from lunglab.study.running.agenda import READS, differences
 from lunglab.study.running.chapters import JOB, SUMMARY
 from lunglab.study.running.exploring import Exploration, require_current_code
@@ -154,8 +154,9 @@ class Step:
             "key": self._key,
             "computing_seconds": round(sum(store.seconds.values()), 1),
             "cores": cores(),
+            "device": ", ".join(sorted(store.gpus)) or PROCESSOR,
             "versions": {"lunglab": __version__, "python": platform.python_version()}
-            | {name: version(name) for name in _LIBRARIES},
+            | {name: _version(name) for name in _LIBRARIES},
             "kept": store.parts(self._key),
             "loaded": self._loaded,
             "reads_files": bool(files),
@@ -194,6 +195,11 @@ def open_step(
     given = {key: value for key, value in (changes or {}).items() if value is not None}
     lab = Exploration(chapter, trial, given, work)
     return Step(lab.plan, lab.task, lab.work, {}, lab)
+
+
+def _version(library: str) -> str:
+    """Blank for one that is installed under another name, as onnxruntime-gpu is."""
+    return next((found.version for found in distributions(name=library)), "")
 
 
 def _in_run(chapter: str, job: dict) -> Step:

@@ -8,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 RECORD, METRICS = "step.json", "metrics.csv"
+PROCESSOR = "processor"  # a record's `device`, unless that is the name of a GPU
 COLUMNS = ["experiment", "dataset", "method", "metric", "trial", "value", "n"]
 _TEXT = ("dataset", "id", "patient", "method", "experiment", "metric", "reason")
 
@@ -32,7 +33,7 @@ class Results:
     def records(self) -> pd.DataFrame:
         """What each step's computations took, and on what they ran."""
         rows = [read_record(at) | {"step": n, "trial": t} for (n, t), at in self.steps.items()]
-        columns = ["step", "trial", "computing_seconds", "cores", "versions"]
+        columns = ["step", "trial", "computing_seconds", "device", "cores", "versions"]
         return pd.DataFrame(rows, columns=columns).replace({"trial": {0: ""}})
 
     def _tables(self, name: str) -> list[tuple[int, pd.DataFrame]]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from lunglab.runtime import cores
+from lunglab.study.results.records import PROCESSOR
 from lunglab.study.running.agenda import REDRAW, RunOptions
 from lunglab.study.running.plan import Plan, Task
 from lunglab.study.running.saved import Saved
@@ -75,9 +76,13 @@ def in_words(seconds: float) -> str:
 
 
 def _computing(plan: Plan, task: Task, done: Mapping[Task, Saved]) -> float:
-    """Seconds on one core: as in another trial, or else as in the nearest preset."""
+    """Seconds on one core: as in another trial, or else as in the nearest preset.
+
+    What a trial took on a GPU says nothing of a run without one.
+    """
     for record in (saved.record for other, saved in done.items() if other.chapter == task.chapter):
-        return record["computing_seconds"] * record["cores"] ** _SCALING
+        if record.get("device", PROCESSOR) == PROCESSOR or _has_gpu(plan):
+            return record["computing_seconds"] * record["cores"] ** _SCALING
     name, settings = task.chapter.name, plan.inputs(task)["settings"].items()
     presets = {preset: row[name] for preset, row in _MEASURED["presets"].items() if name in row}
 
@@ -94,14 +99,19 @@ def _elapsed(computing: float, share: float) -> float:
 
 def _most_jobs(plan: Plan, steps: int) -> int:
     """As many as the cores and the memory hold. Steps take turns on a GPU."""
-    settings = plan.study.settings
-    has_gpu = shutil.which("nvidia-smi") or platform.mac_ver()[2] == "arm64"
-    if min(steps, cores()) == 1 or settings.device not in ("cpu", "cpu" if has_gpu else "auto"):
+    if min(steps, cores()) == 1 or _has_gpu(plan):
         return 1
     from distributed.system import MEMORY_LIMIT  # which knows a container's limit
 
-    gigabytes = 1.5 if settings.data.phantoms else 6
+    gigabytes = 1.5 if plan.study.settings.data.phantoms else 6
     return max(1, min(steps, cores(), int(MEMORY_LIMIT / 1e9 / gigabytes)))
+
+
+def _has_gpu(plan: Plan) -> bool:
+    """Whether the study will train on a GPU, as far as that shows without importing torch."""
+    if (wanted := plan.study.settings.device) != "auto":
+        return wanted != "cpu"
+    return bool(shutil.which("nvidia-smi")) or platform.mac_ver()[2] == "arm64"
 
 
 @cache
