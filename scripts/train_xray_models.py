@@ -129,8 +129,7 @@ def mask_grader(segmenter, held_out, options):
 
 
 def tb_detector(films, model, backbone):
-    # The last two blocks add a fifth to the time, and nothing to the cross-validated AUC.
-    network = tuberculosis.export_backbone(backbone.model_copy(update={"blocks": 10, "side": 308}))
+    network = tuberculosis.export_backbone(backbone)
     copies = [tuberculosis.film_features([films], model, network, seed) for seed in (None, SEED)]
     twice = pd.concat([films.cases] * 2)
     labels = twice.tb.map(has_tb).to_numpy(bool)

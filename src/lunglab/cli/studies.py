@@ -10,7 +10,7 @@ from typing import Any
 from lunglab.cli.parsing import Commands, add_no_images, add_out, add_scheduler, command, positive
 from lunglab.datasets.sources import ORIGINS
 
-_STUDIES = "tiny, demo (default), quick, cpu, paper, adapt, or a TOML file"
+_STUDIES = "tiny, demo (default), quick, cpu, reference, paper, adapt, or a TOML file"
 
 
 def add_commands(commands: Commands) -> None:
