@@ -1,5 +1,7 @@
 """Finding lesions with the packaged models, and the anatomy that it rests on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -140,6 +142,14 @@ def test_the_large_tumour_of_a_whole_scan(data):
     assert (best.side, len(others) <= 2) == ("left", True)
 
 
+def test_a_tumour_found_by_its_spur_is_outlined_whole_without_hu(data):
+    scans = Catalogue(data / "ct").find("scans")
+    case = scans.where(scans.cases.id == "113_HM10395")
+    scan = case.scan(0)
+    lesions = lunglab.find_lesions(replace(scan, pixels=scan.pixels + 1024))
+    assert max(dice(lesion.mask, case.mask(0)) for lesion in lesions) > 0.6
+
+
 def test_a_scan_clipped_to_a_soft_tissue_window_is_refused():
     volume = chest(3)[0]
     with pytest.raises(ValueError, match="soft-tissue window"):
@@ -165,3 +175,16 @@ def test_a_peak_on_a_spur_gets_the_outline_of_the_whole_tumour(monkeypatch):
     peaks = [Candidate(index, radius, logit + up, (logit + up,)) for index, radius, up in places]
     spur, neighbour = models.listed(scan, peaks)
     assert (spur.mask.sum(), neighbour.mask.sum()) == (9 * 40 * 40, 9)
+
+
+def test_a_second_peak_within_a_tumour_is_not_traced(monkeypatch):
+    traced = []
+
+    def trace(self, index, across):
+        traced.append(index)
+        return Region(np.array((8, 70, 35)), np.ones((9, 40, 40), bool), 0, True, True)
+
+    monkeypatch.setattr(Tracer, "trace", trace)
+    peaks = [Candidate((12, 90, 55), 15, 3, (3,)), Candidate((12, 80, 45), 20, 2, (2,))]
+    [tumour] = LesionModels.load().listed(Upright(Scan(chest()[0], SPACING)), peaks)
+    assert (tumour.mask.sum(), traced) == (9 * 40 * 40, [(12, 90, 55)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lunglab
-from lunglab.ct.inference.tracer import NothingThereError
+from lunglab.ct.inference.tracer import NothingThereError, Tracer
 from lunglab.ct.lesions import gather_lesions
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.metrics import dice
@@ -59,6 +59,17 @@ def test_a_ball_in_any_order_of_axes(order):
     )
     assert dice(found.mask, mask.transpose(order)) > 0.85
     assert found.size == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.3)
+
+
+@pytest.mark.parametrize("slices", [150, 101, 100, 99])
+def test_a_mass_on_thin_slices_is_traced_on_some_and_outlined_on_all(slices, monkeypatch):
+    spacing, follow, steps = (0.4, 1.0, 1.0), Tracer._next, []
+    monkeypatch.setattr(Tracer, "_next", lambda *given: steps.append(1) or follow(*given))
+    image, mask = ball((slices, 100, 100), (75, 50, 50), 25, spacing)
+    found = lunglab.outline_lesion(image, (75, 50, 50), spacing=spacing)
+    assert dice(found.mask, mask) > 0.9
+    assert len(steps) < mask.any((1, 2)).sum()
+    assert ("last slice" in found.reason) == mask[-1].any()
 
 
 def test_only_the_neighbourhood_of_the_click_is_read():

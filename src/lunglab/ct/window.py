@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from lunglab.ct.anatomy import finite
 from lunglab.images.geometry import resize
 
 SIDE = 64
@@ -34,7 +35,8 @@ class Window:
             np.clip(np.arange(start, start + length), 0, limit - 1)
             for start, length, limit in zip(self.corner, self.shape, plane.shape, strict=True)
         )
-        return plane[rows[:, None], columns].astype(np.float32)
+        near = plane[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].astype(np.float32)
+        return near.take(rows - rows[0], 0).take(columns - columns[0], 1)
 
     def overlap(self, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
         """Where it meets a slice of this shape: in the slice, and in the window."""
@@ -42,9 +44,10 @@ class Window:
         in_window = tuple(map(slice, start - self.corner, stop - self.corner))
         return tuple(map(slice, start, stop)), in_window
 
-    def for_prior(self, plane: np.ndarray, floor: float | None = None) -> np.ndarray:
-        """Its pixels at the outliner's size. Lower values and NaN become the `floor`, if any."""
-        patch = self.cut(plane) if floor is None else np.fmax(self.cut(plane), floor)
+    def for_prior(self, plane: np.ndarray, in_hounsfield: bool = False) -> np.ndarray:
+        """Its pixels at the outliner's size."""
+        # Scanners fill the corners with -2048 or less, which would pass for the lung's grey.
+        patch = finite(self.cut(plane)) if in_hounsfield else self.cut(plane)
         if not np.isfinite(patch).all():
             raise ValueError("The image holds NaN or infinite values near the point.")
         return patch if self.shape == (SIDE, SIDE) else resize(patch, (SIDE, SIDE))

@@ -15,7 +15,7 @@ from lunglab.images.ct import RefusedError
 from lunglab.runtime import Session, model_file, model_name, trained_on_phantoms
 
 OUTLINER, FINDER, RATER = "lesion.onnx", "finder.onnx", "rater.onnx"
-_NEARLY = 0.1  # a candidate this far under the threshold may still widen a listed outline
+_NEARLY = 0.2  # a candidate this far under the threshold may still widen a listed outline
 
 
 class LesionModels:
@@ -103,14 +103,19 @@ class LesionModels:
         tracer, sizes = Tracer(self.outliner, scan, sure=True), scan.likely_sizes
         traced = cache(lambda one: tracer.trace(one.index, 2 * one.radius / sizes[2]))
         likely = [one for one in candidates if one.score >= self.threshold - _NEARLY]
+        listed: list[Region] = []
 
+        @cache
         def whole(found: Candidate) -> Region:
             """A peak may lie on a tumour's spur, which a wider peak's outline then takes in."""
-            wider = (traced(one) for one in likely if one.may_hold(found, sizes))
-            regions = [traced(found), *(one for one in wider if one.holds(found.index))]
-            return max(regions, key=lambda region: region.mask.sum())
+            own = traced(found)
+            for other in likely:
+                # Tracing a mass is slow, and one that is outlined already has nothing to add.
+                outlined = any(region.holds(other.index) for region in (own, *listed))
+                if other.may_hold(found, sizes) and not outlined and traced(other).takes_in(own):
+                    return traced(other)
+            return own
 
-        listed: list[Region] = []
         outlines = []
         for found in candidates:
             if any(region.holds(found.index) for region in listed):

@@ -6,7 +6,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from lunglab.ct.anatomy import FLOOR
 from lunglab.ct.inference.upright import Index, Upright
 from lunglab.ct.window import MIDDLE, SIDE, Window, levels, prior_input
 from lunglab.images.geometry import resize
@@ -21,6 +20,7 @@ _END_PENALTY = 0.5  # on those of further slices, where outlines tend to run on
 _CENTRAL = 0.3  # of a section's greatest depth
 _SHRINKS = 0.85  # a new start that keeps less of the area has settled on a part of the lesion
 _REACH = 0.8  # of its width, each way: lesions are not much longer than wide
+_STEPS = 30  # to a lesion's width are enough, however thin the slices
 _OVERLAP = 0.6  # with the first section, below which the outline has wandered off
 
 
@@ -99,8 +99,17 @@ class Region:
         return tuple((self.corner + within).tolist())
 
     def holds(self, index: Index) -> bool:
-        within = index - self.corner
-        return bool(((within >= 0) & (within < self.mask.shape)).all() and self.mask[*within])
+        return self._share(np.array([index])) == 1
+
+    def takes_in(self, other: "Region") -> bool:
+        """Whether it is the larger, and shares so much of the `other` that they are one lesion."""
+        voxels = np.argwhere(other.mask) + other.corner
+        return bool(self.mask.sum() > len(voxels) and self._share(voxels) > 0.25)
+
+    def _share(self, voxels: np.ndarray) -> float:
+        within = voxels - self.corner
+        within = within[((within >= 0) & (within < self.mask.shape)).all(1)]
+        return int(self.mask[*within.T].sum()) / len(voxels)
 
 
 class Tracer:
@@ -112,9 +121,7 @@ class Tracer:
 
     def __init__(self, network: Session, scan: Upright, restarts: int = 3, sure: bool = False):
         self.network, self.volume, self.sizes = network, scan.volume, scan.sizes
-        self.restarts, self.sure = restarts, sure
-        # Scanners fill the corners with -2048 or less, which would pass for the lung's grey.
-        self.floor = FLOOR if scan.in_hounsfield else None
+        self.restarts, self.sure, self.in_hu = restarts, sure, scan.in_hounsfield
 
     def trace(self, index: Index, across: float = 0) -> Region:
         """The lesion at `volume[index]`, which is known to be at least `across` pixels wide."""
@@ -173,7 +180,7 @@ class Tracer:
         return section
 
     def _at(self, plane: np.ndarray, window: Window) -> Section | None:
-        patch = window.for_prior(plane, self.floor)
+        patch = window.for_prior(plane, self.in_hu)
         grey = levels(patch)
         logits, logit = self._predict(prior_input(patch, grey))
         peak = logits[MIDDLE].max()
@@ -191,15 +198,17 @@ class Tracer:
         volume, sections = self.volume, {start: first}
         if len(volume) == 1:
             return sections
-        grey = levels(first.window.for_prior(volume[start], self.floor))
+        grey = levels(first.window.for_prior(volume[start], self.in_hu))
         across = first.extent / SIDE * first.window.shape[0] * self.sizes[1]
-        reach = int((_REACH * across + 5) / self.sizes[0]) + 1
-        for step in -1, 1:
+        stride = max(1, int(across / _STEPS / self.sizes[0]))
+        reach = int((_REACH * across + 5) / self.sizes[0] / stride) + 1
+        for step in -stride, stride:
             last, peak = first, first.area
             for number in range(start + step, start + step * (reach + 1), step):
-                if not 0 <= number < len(volume):
+                if not 0 <= number - step + np.sign(step) < len(volume):
                     break
-                section = self._next(last, volume[number - step], volume[number], grey)
+                plane = volume[min(max(number, 0), len(volume) - 1)]
+                section = self._next(last, volume[number - step], plane, grey)
                 # An outline that swells again after tapering has met a vessel or the wall.
                 swells = last.area < 0.5 * peak and section.area > 1.3 * last.area
                 shared = first.within(section.window)[section.mask].sum()
@@ -208,7 +217,9 @@ class Tracer:
                 sections[number], last, peak = section, section, max(peak, section.area)
             else:
                 sections[number] = replace(last, goes_on=last.area > 0.3 * peak)
-        return sections
+        # A slice that was stepped over takes the nearest section.
+        nearest = {z: start + stride * round((z - start) / stride) for z in range(len(volume))}
+        return {z: sections[number] for z, number in nearest.items() if number in sections}
 
     def _next(
         self, last: Section, before: np.ndarray, plane: np.ndarray, grey: tuple[float, float, float]
@@ -216,8 +227,8 @@ class Tracer:
         """The section on `plane`, prompted by the `last` one, which is on the slice `before`."""
         window = replace(last.window, centre=last.middle)
         outline = resize(last.within(window), (SIDE, SIDE))
-        prompt = window.for_prior(before, self.floor), outline
-        logits, _ = self._predict(prior_input(window.for_prior(plane, self.floor), grey, prompt))
+        prompt = window.for_prior(before, self.in_hu), outline
+        logits, _ = self._predict(prior_input(window.for_prior(plane, self.in_hu), grey, prompt))
         return Section(window, self._object(logits - _END_PENALTY, window, outline > 0.5))
 
     def _predict(self, planes: np.ndarray) -> tuple[np.ndarray, float]:
