@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,9 +60,16 @@ def lesion_files(
         worker = worker.checked(jobs[0])
 
     with batch_folder(out, "lesion", images) as folder:
-        extras, recipe = {PICTURES} if images else set(), (models.name, form)
-        run = partial(run_batch, extras=extras, unit="scans", workers=4, scheduler=scheduler)
-        results = run(jobs, worker, recipe, folder)
+        results = run_batch(
+            jobs,
+            worker,
+            (models.name, form),
+            folder,
+            extras={PICTURES} if images else set(),
+            unit="scans",
+            workers=4,
+            scheduler=scheduler,
+        )
         write_report(results.rows, notes, folder)
     return results, notes
 

@@ -12,6 +12,7 @@ from lunglab.ct.inference.pictures import scan_stack
 from lunglab.ct.inference.upright import Upright
 from lunglab.files import OutputFolder
 from lunglab.images.scan import Scan
+from lunglab.report.batch import counted
 from lunglab.report.html import PICTURES, body_of, page, parts, patient
 from lunglab.report.pictures import Gallery
 
@@ -71,11 +72,11 @@ def headline(row: Row) -> str:
 def tally(rows: list[Row]) -> str:
     """How many lesions there are in how many scans, and how many need a look."""
     lesions, scans = _lesions(rows), len({row["file"] for row in rows})
-    found = f"{_counted(lesions, 'lesion')} in" if lesions else "No lesion was found in"
+    found = f"{counted(lesions, 'lesion')} in" if lesions else "No lesion was found in"
     counts = Counter(row["status"] for row in rows)
     doubts = {"review": "for review", "refused": "refused", "error": "with an error"}
     rest = "".join(f"; {counts[name]} {words}" for name, words in doubts.items() if counts[name])
-    return f"{found} {_counted(scans, 'scan')}{rest}."
+    return f"{found} {counted(scans, 'scan')}{rest}."
 
 
 def scan_page(
@@ -196,7 +197,3 @@ def _is_flat(row: Row) -> bool:
 
 def _place(row: Row) -> str:
     return ",".join(str(row[name]) for name in _PLACE[:3] if name in row)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

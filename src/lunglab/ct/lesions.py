@@ -1,6 +1,5 @@
 """A set's lesions, and scoring outlines of them: all methods get one click, and none the mask."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -76,16 +75,14 @@ def score_outlines(lesions: Lesions, methods: dict[str, Outliner]) -> pd.DataFra
     """Outline each lesion's largest slice by each method, from a click at its deepest pixel.
 
     Returns a row for each lesion and method, with the lesions' own columns, `lesion` (its index),
-    `dice`, `iou`, `surface_pixels` and `milliseconds`. An empty outline has a Dice of 0.
+    `dice`, `iou` and `surface_pixels`. An empty outline has a Dice of 0.
     """
     cases, rows = lesions.table.to_dict("records"), []
     for index in progress(range(len(lesions)), "outlining"):
         plane, reference, click = lesions.case(index)
         for name, method in methods.items():
-            start = time.perf_counter()
             mask = method(plane, click)
             scores = {
-                "milliseconds": 1000 * (time.perf_counter() - start),
                 "dice": dice(mask, reference),
                 "iou": iou(mask, reference),
                 "surface_pixels": surface_distance(mask, reference),

@@ -32,7 +32,11 @@ def spatial_fcm(patch: np.ndarray, clusters: int) -> np.ndarray:
 
 def paper(patch: np.ndarray, clusters: int, rule: str) -> np.ndarray:
     """The paper's whole method. `rule` sets the forces: see `level_set.Forces.from_region`."""
-    return _clicked(evolution(patch, clusters, rule)[-1])
+    membership = spatial_membership(patch, clusters)
+    region = _clicked(membership >= 0.5)
+    surface, forces = level_set.initial_surface(region), level_set.Forces.from_region(region, rule)
+    surfaces = level_set.evolve(surface, membership, level_set.edge_indicator(patch), forces)
+    return _clicked(level_set.settle(surfaces)[-1])
 
 
 def chan_vese(patch: np.ndarray, mu: float) -> np.ndarray:
@@ -58,15 +62,6 @@ def geodesic(patch: np.ndarray, threshold: float, steps: int) -> np.ndarray:
 def spatial_membership(patch: np.ndarray, clusters: int) -> np.ndarray:
     """R: each pixel's membership, from 0 to 1, of the spatial cluster under the click."""
     return _membership(fuzzy.spatial_fcm(fuzzy.denoise(patch), clusters))
-
-
-def evolution(patch: np.ndarray, clusters: int, rule: str) -> list[np.ndarray]:
-    """The paper's contour at its start and at every tenth step."""
-    membership = spatial_membership(patch, clusters)
-    region = _clicked(membership >= 0.5)
-    surface, forces = level_set.initial_surface(region), level_set.Forces.from_region(region, rule)
-    surfaces = level_set.evolve(surface, membership, level_set.edge_indicator(patch), forces)
-    return [region, *level_set.settle(surfaces)]
 
 
 METHODS: dict[str, Callable[..., np.ndarray]] = {

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from lunglab.ct.training.cases import IGNORE, LESION, LUNG
 from lunglab.ct.window import Window, resampled
+from lunglab.images.grey import smooth_noise
 from lunglab.images.masks import fill_holes, largest
 
 
@@ -75,8 +76,7 @@ def draw_mass(
     there, here = Window(tuple(place), (side, side)).overlap(planes.shape[1:])
 
     def noise(cells: int) -> np.ndarray:
-        coarse = rng.standard_normal((cells, cells), np.float32)
-        return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)[here]
+        return smooth_noise(rng, side, cells)[here]
 
     offsets = (np.indices((side, side), np.float32) - side // 2)[:, *here] / radius
     distance = np.square(np.tensordot(random_axes(rng, 1, 0.15), offsets, 1)).sum(0)
