@@ -170,7 +170,24 @@ def test_a_mask_with_no_place_follows_the_array_and_one_from_elsewhere_is_refuse
         read_mask(store(ct.lesion, elsewhere, ".nii.gz", "mask"), on=scan)
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", [".nii", "series", "enhanced"])
+def test_a_millimetre_at_position_0_counts_if_the_header_means_it(ct, store, tmp_path, form):
+    def read(voxels, name):
+        if form != ".nii":
+            return read_ct(store(voxels, np.eye(4), form, name))
+        image = nibabel.Nifti1Image(voxels.T, RAS)
+        image.header.set_xyzt_units("mm")
+        nibabel.save(image, tmp_path / f"{name}.nii")
+        return read_ct(tmp_path / f"{name}.nii")
+
+    scan = read(ct.voxels, "resampled")
+    assert (scan.spacing, scan.index_at_mm((17, 12, 3))) == ((1, 1, 1), (3, 12, 17))
+    part = store(ct.lesion[:7], np.eye(4), ".mha", "mask")
+    np.testing.assert_array_equal(read_mask(part, on=scan), ct.lesion)
+    assert read(np.zeros((2, 512, 512), np.int16), "as scanned").spacing is None
+
+
+@pytest.mark.parametrize("form", [".nii", ".nii.gz", ".mha", ".mhd", ".nrrd"])
 def test_a_default_spacing_is_no_spacing(ct, store, form):
     scan = read_ct(store(ct.voxels, np.eye(4), form))
     assert scan.spacing is None

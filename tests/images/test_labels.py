@@ -12,6 +12,8 @@ from matplotlib import pyplot
 from PIL import Image
 from scipy import ndimage, special
 
+from lunglab.datasets import drawing
+from lunglab.images.masks import largest
 from lunglab.images.reading import read_mask, read_picture, read_scan
 from lunglab.images.writing import mask_bytes
 from lunglab.metrics import iou
@@ -50,6 +52,10 @@ ARRAYS = {
     "painted over the film": lambda f: (
         f.pixels[..., None] // np.uint8(1 + f.lungs[..., None] * [0, 9, 9])
     ),
+    "the film times its mask": lambda f: f.pixels * f.lungs,
+    "the same in colour": lambda f: np.dstack([f.pixels * f.lungs] * 3),
+    "the same from 0 to 1": lambda f: f.pixels / 255 * f.lungs,
+    "the same, standardised": lambda f: (f.pixels - f.pixels.mean()) / f.pixels.std() * f.lungs,
     "no alpha at all": lambda f: rgba(255 * f.lungs[..., None], f.lungs & False),
     "black on white": lambda f: np.uint8(255) * ~f.lungs,
     "probabilities": lambda f: special.expit(logits(f.lungs)),
@@ -73,6 +79,7 @@ FILES = {
     "viridis.png": lambda path, f: pyplot.imsave(path, sides(f)),
     "viridis.jpg": lambda path, f: pyplot.imsave(path, f.lungs),
     "lossy.jpg": lambda path, f: cv2.imwrite(path, np.uint8(255) * f.lungs),
+    "masked film.jpg": lambda path, f: cv2.imwrite(path, f.pixels * f.lungs),
     "two greys.jpg": lambda path, f: cv2.imwrite(path, np.uint8([0, 100, 255])[sides(f)]),
     "palette.png": lambda path, f: palette(sides(f)).save(path),
     "transparent.gif": lambda path, f: palette(sides(f)).save(path, transparency=0),
@@ -120,6 +127,18 @@ def test_the_heart_is_told_from_the_lungs(make_dicom, save_dicom, tmp_path):
     for source in labels, np.uint8([0, 255, 170, 85])[labels], tmp_path / "seg.dcm":
         np.testing.assert_array_equal(read_mask(source, on=scan), np.isin(labels, [1, 2]))
         np.testing.assert_array_equal(read_mask(source, on=scan, heart=True), labels == 3)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("slant", [(1, 0), (0, 1), (1, 1), (1, -1)])
+def test_no_part_of_a_split_lung_is_taken_for_the_heart(slant, turns):
+    _, lungs, _, heart = drawing.film(np.random.default_rng(1), tb=False, other_scanner=False)
+    along = np.tensordot(slant, np.indices(lungs.shape), 1)
+    right = largest(lungs)
+    labels = np.uint8(1) * lungs + right + (right & (along > np.median(along[right])))
+    for drawn in labels, np.where(heart, 4, labels):
+        np.testing.assert_array_equal(read_mask(np.rot90(drawn, turns)), np.rot90(lungs, turns))
+    np.testing.assert_array_equal(read_mask(drawn, heart=True), heart)
 
 
 def test_segments_of_another_kind_are_left_out(ct, make_slices, save_dicom, tmp_path):

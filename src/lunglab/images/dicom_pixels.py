@@ -7,7 +7,7 @@ from pydicom.pixels import apply_color_lut, get_decoder
 from lunglab.images import dicom_jpeg
 from lunglab.images.dicom_headers import Frame, number, numbers, text, value
 from lunglab.images.geometry import Box
-from lunglab.images.grey import Blend
+from lunglab.images.grey import Blend, thinned
 
 _DENSEST, _AIR = 3071, -1024  # HU, on the usual 12-bit scale
 
@@ -79,21 +79,16 @@ def displayed(stored: np.ndarray, frame: Frame) -> np.ndarray:
     # Transforming each possible value once is far quicker than transforming each pixel.
     by_table, low = stored.itemsize <= 2, stored.min()
     levels = np.arange(int(low), int(stored.max()) + 1) if by_table else stored
-    middle = _sample(Box(0.25, 0.25, 0.75, 0.75).crop(stored))
+    middle = thinned(Box(0.25, 0.25, 0.75, 0.75).crop(stored), 128)
     most_lost, rescaled = _lost(middle) + 0.05, _rescaled(levels, frame)
     for shown in _windowed(rescaled, frame), rescaled, levels.astype(np.float32):
-        if _lost(shown[middle.astype(int) - low] if by_table else _sample(shown)) < most_lost:
+        if _lost(shown[middle.astype(int) - low] if by_table else thinned(shown, 128)) < most_lost:
             break
     # Inverted once, and after the window, which is stated in stored polarity.
     shown = shown.max() - shown if is_negative else shown
     if stored.dtype.kind == "u" and np.array_equal(shown, levels):
         return stored
     return shown[np.subtract(stored, low, dtype=np.int32)] if by_table else shown
-
-
-def _sample(picture: np.ndarray) -> np.ndarray:
-    step = max(1, min(picture.shape) // 128)
-    return picture[::step, ::step]
 
 
 def _padding(header: Dataset, stored: np.ndarray) -> tuple[float, float] | None:
@@ -111,7 +106,7 @@ def _without_padding(stored: np.ndarray, header: Dataset, is_negative: bool) -> 
 
     Without its tag it must be the highest value, and far above the rest.
     """
-    stated, sample = _padding(header, stored), _sample(stored)
+    stated, sample = _padding(header, stored), thinned(stored, 128)
     first, last = stated or (sample.max(),) * 2
     film = sample[(sample < first) | (sample > last)]
     if film.size in (0, sample.size) or not np.ptp(film):

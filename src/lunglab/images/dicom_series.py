@@ -48,7 +48,8 @@ def stack(frames: list[Frame]) -> Scan:
     if not first.spacing:
         return Scan(voxels[0], **details)
     grid = Grid((*first.shape[::-1], len(kept)), kept[0].affine(first.spacing, step))
-    scan = Scan.on_grid(voxels, grid, **details)
+    # Libraries save a bare array as a secondary capture, and never as CT.
+    scan = Scan.on_grid(voxels, grid, meant=kind == "CT", **details)
     field = number(first.group("CTReconstruction"), "ReconstructionDiameter")
     return unless_shrunk(scan if first.is_placed else replace(scan, axes=""), field)
 

@@ -9,10 +9,15 @@ Blend = Callable[[np.ndarray], np.ndarray]  # makes one value of the channels al
 MOST_CHANNELS = 8  # in a mask
 
 
+def thinned(image: np.ndarray, side: int) -> np.ndarray:
+    """A view of every few pixels, which leaves the shorter side at least this long."""
+    step = max(1, min(image.shape) // side)
+    return image[::step, ::step]
+
+
 def stretch(image: np.ndarray) -> np.ndarray:
     """float32 in 0..1, from the 1st to the 99th percentile."""
-    step = max(1, min(image.shape) // 64)
-    sample = np.sort(image[::step, ::step], axis=None)
+    sample = np.sort(thinned(image, 64), axis=None)
     low, high = float(sample[len(sample) // 100]), float(sample[-1 - len(sample) // 100])
     return window(image, low, high)
 

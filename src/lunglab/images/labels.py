@@ -1,12 +1,10 @@
 """Making labels of a mask in any of the forms that tools hand over. The background becomes 0."""
 
-from itertools import permutations
-from math import dist
-
-import cv2
 import numpy as np
 
-from lunglab.images.masks import fill_holes
+from lunglab.images.geometry import bounds
+from lunglab.images.grey import thinned
+from lunglab.images.masks import edge, fill_holes, grow, largest
 
 _MOST_LABELS = 32
 _OVERSHOOT = 0.25  # how far resizing can take a probability past 0 or 1
@@ -16,18 +14,20 @@ def from_values(values: np.ndarray) -> np.ndarray:
     """Labels stay. Probabilities, logits and the greys of a soft edge are cut at their middle."""
     if values.dtype == bool:
         return values
+    if values.ndim == 2 and (inside := _masked_film(values)) is not None:
+        return inside
     low, high = float(values.min()), float(values.max())
-    edge = _rim(values)
+    rim = _rim(values)
     is_whole = values.dtype.kind != "f" or bool((values == np.rint(values)).all())
-    if is_whole and low == -1 == edge.max():
+    if is_whole and low == -1 == rim.max():
         return values + 1  # some tools count the background from -1
-    if low < -_OVERSHOOT * max(high, 0) or np.median(edge) < -_OVERSHOOT:
-        return values < 0 if edge.min() > 0 else values > 0  # a signed distance, or logits
+    if low < -_OVERSHOOT * max(high, 0) or np.median(rim) < -_OVERSHOOT:
+        return values < 0 if rim.min() > 0 else values > 0  # a signed distance, or logits
     if not is_whole and high <= 1 + _OVERSHOOT:
         levels = values * 255  # loaders divide any 8-bit picture by this, even one of labels
         were_labels = high * 255 <= _MOST_LABELS and np.allclose(levels, np.rint(levels), atol=1e-3)
         return np.rint(levels) if were_labels else values >= 0.5
-    if high > _MOST_LABELS and low < edge.min() > 0.9 * high and values.ndim == 2:
+    if high > _MOST_LABELS and low < rim.min() > 0.9 * high and values.ndim == 2:
         values, high = values.max() - values, high - low  # drawn on white
     elif is_whole and 0 < low < high:
         values, high = values - values.min(), high - low  # some tools count the background from 1
@@ -69,22 +69,51 @@ def from_channels(channels: np.ndarray) -> np.ndarray:
 
 
 def heart_label(labels: np.ndarray) -> float | None:
-    """Of three large regions on a film, the one between the others, if its label is its own."""
+    """The label on a film that closes the gap between the lungs, as no part of a lung does."""
     if labels.ndim != 2 or labels.dtype == bool:
         return None
-    step = max(1, min(labels.shape) // 64)
-    sample, regions = labels[::step, ::step], []
-    for label in np.unique(sample[sample > 0]).tolist():
-        _, _, boxes, centres = cv2.connectedComponentsWithStats((sample == label).view(np.uint8))
-        regions += [(area, label, *xy) for area, xy in zip(boxes[1:, 4], centres[1:], strict=True)]
-    regions.sort(reverse=True)
-    areas = [region[0] for region in regions] + [0] * 4
-    if areas[2] < max(sample.size / 100, 2.5 * areas[3]):  # clavicles are far smaller
+    sample = thinned(labels, 64)
+    closing = {
+        label: max(_closing(view == label, view > 0) for view in (sample, sample.T))
+        for label in np.unique(sample[sample > 0]).tolist()
+    }
+    best = max(closing, key=closing.__getitem__, default=None)
+    return best if closing.get(best, 0) > 3 else None
+
+
+def _closing(part: np.ndarray, chest: np.ndarray) -> float:
+    """How many times thicker a part makes the thinnest column in the middle of the chest."""
+    rest, piece = chest & ~part, largest(part)
+    (top, left, bottom, right), (first, start, last, end) = bounds(rest), bounds(piece)
+    height, width = bottom - top, right - left
+    # A heart is one piece that lies across the midline, far shorter than the lungs beside it.
+    is_whole = piece.mean() > max(0.01, 0.8 * part.mean())
+    is_central = start < (left + right) / 2 < end
+    is_beside = top < (first + last) / 2 < bottom and last - first < 0.8 * height
+    if not (is_whole and is_central and is_beside and width < 2 * height):
+        return 0
+    middle = np.s_[:, left + width // 4 : right - width // 4]
+    closed = rest | grow(piece, 1 + width // 40)  # a drawn heart need not touch the lungs
+    return float(closed[middle].sum(0).min() / (rest[middle].sum(0).min() + height / 10))
+
+
+def _masked_film(values: np.ndarray) -> np.ndarray | None:
+    """The mask by which a film was multiplied, if these values are that product.
+
+    Its greys spread widely, unlike those of labels, and stop short at its edge, where
+    probabilities fade.
+    """
+    sample = thinned(values, 64).astype(np.float32)
+    high = abs(sample).max()
+    counts, _ = np.histogram(sample[abs(sample) > high / 16], 32)
+    is_spread = np.sort(counts)[-4:].sum() < 0.8 * counts.sum()
+    if not is_spread or len(np.unique(sample)) < 16 or np.median(_rim(sample)):
         return None
-    first, middle, last = max(permutations(regions[:3]), key=lambda r: dist(r[0][2:], r[2][2:]))
-    across = np.subtract(last[2:], first[2:])
-    between = 0.2 < np.subtract(middle[2:], first[2:]) @ across / (across @ across or 1) < 0.8
-    return middle[1] if between and middle[1] not in (first[1], last[1]) else None
+    for noise in 0, high / 12:  # JPEG leaves faint ripples around it
+        inside = fill_holes(abs(values) > noise)
+        if np.median(abs(values[edge(inside)])) > np.median(abs(values[inside])) / 3:
+            return inside
+    return None
 
 
 def _is_alpha(colours: np.ndarray) -> bool:

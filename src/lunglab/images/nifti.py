@@ -47,9 +47,11 @@ def read_nifti(path: Path, flat: bool, blend: Blend) -> Scan:
     affine, conflict = _affine(image.header)
     if conflict and not flat:
         raise ValueError(conflict)
-    unit = _MILLIMETRES.get(int(image.header["xyzt_units"]) % 8, 1)
-    grid = Grid(size, np.diag([unit, unit, unit, 1]) @ _RAS @ affine)
-    scan = Scan.on_grid(voxels.T, grid, nifti=image.header)
+    code = int(image.header["xyzt_units"]) % 8
+    grid = Grid(size, np.diag([_MILLIMETRES.get(code, 1)] * 3 + [1]) @ _RAS @ affine)
+    # nibabel names a unit only when told one. ITK always does, and sets a qform for the scanner.
+    meant = code > 0 and image.header["qform_code"] != 1 and 1 not in size
+    scan = Scan.on_grid(voxels.T, grid, meant, nifti=image.header)
     return replace(scan, spacing=None, spacing_note=conflict, axes="") if conflict else scan
 
 

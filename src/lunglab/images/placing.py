@@ -38,7 +38,8 @@ def _by_header(mask: Scan, image: Scan) -> np.ndarray:
     # A film has up to three spacings, and a mask of its size may have been given another of them.
     is_film = bool(image.frames) and image.modality != "CT" and image.pixels.ndim == 2
     by_position = not whole or (image.placed and not is_film)
-    if image.stated_grid and by_position and not (ours.is_default and image.placed):
+    has_no_place = ours.is_default and image.placed and not theirs.is_default
+    if image.stated_grid and by_position and not has_no_place:
         return _resampled(mask.pixels, ours, theirs)
     if image.pixels.ndim == 2 and same_plane(ours.axes, AXIAL):
         return Orientation.between(ours.axes, AXIAL).apply(mask.pixels)

@@ -10,8 +10,9 @@ from lunglab.images import orientation as views
 from lunglab.images.grid import Grid
 from lunglab.images.orientation import Orientation, same_plane
 
+SCANNER_SIDE = 512  # pixels
 NO_SPACING = "the file states no spacing"
-DEFAULT_SPACING = "the spacing of 1 at position 0 is a writer's default"
+DEFAULT_SPACING = "the spacing of 1 at position 0 may be true, or only a writer's default"
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Scan:
     frames: tuple = field(default=(), repr=False)  # the DICOM frame of each slice
 
     @classmethod
-    def on_grid(cls, pixels: np.ndarray, grid: Grid, **details: Any) -> Self:
-        """Voxels (k, j, i) with the spacing and the directions of their header's grid."""
+    def on_grid(cls, pixels: np.ndarray, grid: Grid, meant: bool = False, **details: Any) -> Self:
+        """Voxels (k, j, i) with the spacing and the directions of their header's grid.
+
+        A grid of 1 mm at position 0 counts only if the rest of the header shows it to be `meant`.
+        Slices that still have a scanner's 512 pixels were hardly resampled, and stay in doubt.
+        """
         pixels = pixels.reshape(grid.shape)
-        if grid.is_default:
+        if grid.is_default and (not meant or grid.size[:2] == (SCANNER_SIDE, SCANNER_SIDE)):
             # A writer's default directions say nothing, but exchanged axes were meant.
             axes = "" if grid.affine.diagonal().round(3).all() else grid.axes
             return cls(pixels, None, DEFAULT_SPACING, grid, axes, **details)

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lunglab.images.scan import NO_SPACING, Scan
+from lunglab.images.scan import NO_SPACING, SCANNER_SIDE, Scan
 
 Spacing = tuple[float, ...] | None
 # No chest fits on a film whose longer side is under this many millimetres, at these ages.
 _AGES, _SHORTEST_FILM = (0, 1, 5, 12), (70, 120, 160, 220)
 _LONGEST_FILM = 700  # the largest detectors have 490 mm
-_NARROWEST_BODY, _SCANNER_SIDE = 250, 512  # in millimetres, and in pixels
+_NARROWEST_BODY = 250  # mm
 _FINEST, _COARSEST = 0.01, 20  # millimetres a pixel
 _DEFAULTS = (1, 25.4 / 72, 25.4 / 96)  # the last two are the dots per inch of screens
 
@@ -79,6 +79,6 @@ def unless_shrunk(scan: Scan, field_of_view: float = 0) -> Scan:
 
 def _field_at_full_size(shape: tuple[int, ...], spacing: float) -> float:
     """The field that a spacing such as 0.703125 betrays: 360 mm over a scanner's 512 pixels."""
-    field = spacing * _SCANNER_SIDE
+    field = spacing * SCANNER_SIDE
     is_odd = abs(spacing * 1000 - round(spacing * 1000)) > 0.01  # a person types a rounder one
     return field if shape[0] == shape[1] and is_odd and abs(field - round(field)) < 0.01 else 0
