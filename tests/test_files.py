@@ -29,7 +29,7 @@ def test_an_edited_file_becomes_the_users(tmp_path):
     folder.write("mask", "ours")
     (tmp_path / "mask").write_text("corrected")
     folder.remove("mask")
-    assert folder.names() == []
+    assert not any(map(folder.owns, folder.ever_written()))
     assert (tmp_path / "mask").read_text() == "corrected"
 
 

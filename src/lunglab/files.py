@@ -80,27 +80,19 @@ class OutputFolder:
             yield self
 
     def require_job(self, job: str) -> None:
-        if (earlier := self.job()) not in (None, job):
+        """Raise ValueError if the output of another command lies here."""
+        names, record = self.ever_written(), self.path / self._JOB
+        if not any((self.path / name).exists() for name in names):
+            return
+        earlier = record.read_text() if record.exists() else _format_1_job(self.path, names)
+        if earlier != job:
             raise ValueError(
                 f"{self.path} holds the output of `lunglab {earlier}`, which this would "
                 "overwrite. Choose another --out, or delete that folder first."
             )
 
-    def job(self) -> str | None:
-        """The command whose output lies here, if any does."""
-        names = self.ever_written()
-        if not any((self.path / name).exists() for name in names):
-            return None
-        if (self.path / self._JOB).exists():
-            return (self.path / self._JOB).read_text()
-        return _format_1_job(self.path, names)
-
     def ever_written(self) -> set[str]:
         return {name for name, _ in self._written}
-
-    def names(self) -> list[str]:
-        """The files here that are as lunglab wrote them."""
-        return sorted(filter(self.owns, self.ever_written()))
 
     def owns(self, name: str) -> bool:
         inside = not Path(name).anchor and ".." not in Path(name).parts
@@ -173,10 +165,8 @@ def read_journal(path: Path) -> Iterator[list]:
     if path.exists():
         with path.open("rb") as file:
             for line in file:
-                try:
+                with suppress(ValueError):
                     yield json.loads(line)
-                except ValueError:
-                    continue
 
 
 def walk(

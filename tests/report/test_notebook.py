@@ -102,5 +102,6 @@ def test_no_images_clears_the_folders_below_and_keeps_masks(tmp_path):
         OutputFolder(folder).write_all(dict.fromkeys(names, "x") | {"index.html": page})
     privacy.remove_pictures(OutputFolder(tmp_path))
     for folder in tmp_path, tmp_path / "variant":
-        assert OutputFolder(folder).names() == sorted([*kept, "index.html"])
+        output = OutputFolder(folder)
+        assert set(filter(output.owns, output.ever_written())) == {*kept, "index.html"}
         assert (folder / "index.html").read_text() == "Words "

@@ -79,7 +79,11 @@ def test_a_result_is_paired_within_one_table(reports, tmp_path):
 def test_a_second_comparison_leaves_nothing_of_the_first(reports, tmp_path):
     compare(reports, out := tmp_path / "comparison")
     compare(reports[:1] * 2, out)
-    assert OutputFolder(out).names() == ["changed_cases.csv", "differences.csv", "index.html"]
+    assert sorted(file.name for file in out.glob("[!.]*")) == [
+        "changed_cases.csv",
+        "differences.csv",
+        "index.html",
+    ]
     assert "None of the 5 shared results" in (out / "index.html").read_text(encoding="utf-8")
 
 

@@ -131,11 +131,10 @@ def _attempt(work: Callable[[Job], Outcome], job: Job) -> Attempt:
     state, content = job.state(), job.content()
     try:
         return Attempt(state, content, work(job))
+    except ValueError as error:
+        return Attempt(state, content, str(error))
     except Exception as error:  # one odd file must not end the batch
-        cause = (
-            error if isinstance(error, ValueError) else f"It failed with {type(error).__name__}."
-        )
-        return Attempt(state, content, str(cause))
+        return Attempt(state, content, f"It failed with {type(error).__name__}.")
 
 
 def _in_order(

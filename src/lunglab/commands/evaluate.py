@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import dist
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +18,11 @@ from lunglab.datasets.cases import patients
 from lunglab.datasets.tables import column_name
 from lunglab.images.reading import read_mask
 from lunglab.images.scan import Scan
-from lunglab.report.evaluation import evaluation_page, headline, summary_csv, summary_latex
+from lunglab.report import evaluation as report
 from lunglab.report.html import PICTURES
 from lunglab.xray.inference.lungs import Lungs
 
 _COLUMNS = ["file", "status", "reason", "predicted_iou", "mask", "reference", "patient"]
-_COLUMNS += ["iou", "dice", "assd_pixels", "hd95_pixels", "assd_mm", "hd95_mm"]
 _HEART_COLUMNS = ["heart_iou", "ctr", "reference_ctr", "ctr_error"]
 _PREDICTION = "prediction"  # the manifest's column of another tool's masks
 
@@ -71,13 +69,12 @@ def evaluate_files(
         notes += extent_hint(rows, extent, "iou")
         summary = summarise(rows)
         hearts = [name for name in _HEART_COLUMNS if any(name in row for row in rows)]
-        columns = dict.fromkeys([*_COLUMNS, *hearts, "extent", "model", *groups])
+        columns = dict.fromkeys([*_COLUMNS, *report.OVERLAPS, *hearts, "extent", "model", *groups])
         write_table([row["groups"] | row for row in rows], list(columns), folder)
-        folder.write("summary.csv", summary_csv(summary, rows, tool))
-        folder.write("summary.tex", summary_latex(summary, rows))
-        page = evaluation_page(summary, rows, tool, notes, folder.path)
-        folder.write("report.html", page)
-    print(headline(summary), *notes, sep="\n")
+        folder.write("summary.csv", report.summary_csv(summary, rows, tool))
+        folder.write("summary.tex", report.summary_latex(summary, rows))
+        folder.write("report.html", report.evaluation_page(summary, rows, tool, notes, folder.path))
+    print(report.headline(summary), *notes, sep="\n")
     return rows
 
 
@@ -173,6 +170,6 @@ def _heart_scores(lungs: Lungs, heart: np.ndarray, reference: np.ndarray) -> Row
         raise ValueError("Its reference_heart is empty.")
     scores = {"heart_iou": 0.0 if lungs.heart is None else metrics.iou(lungs.heart, heart)}
     if lungs.ctr is not None:
-        true = dist(*lungs.width_of(heart)) / dist(*lungs.width_of(reference))
+        true = lungs.ctr_of(heart, reference)
         scores |= {"ctr": lungs.ctr, "reference_ctr": true, "ctr_error": abs(lungs.ctr - true)}
     return {name: round(score, 4) for name, score in scores.items()}

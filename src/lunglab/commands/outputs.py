@@ -65,9 +65,8 @@ def save(earlier: Entry, job: Job, recipe: str, attempt: Attempt, folder: Output
         rows = outcome.rows
     else:
         # A failure on the same bytes, or on a drive that is away, costs no earlier file.
-        entry = replace(
-            earlier, recipe="", files=earlier.files if same or not attempt.content else {}
-        )
+        files = earlier.files if same or not attempt.content else {}
+        entry = replace(earlier, recipe="", files=files)
         rows = [{"status": "error", "reason": outcome}]
     for name in earlier.files.keys() - entry.files.keys():
         folder.remove(name)

@@ -60,21 +60,17 @@ def _means(column: str, value: str, rows: list[Row]) -> Iterator[Estimate]:
 def _grade(rows: list[Row]) -> Iterator[Estimate]:
     """How well the predicted IoU and the status told the good masks from the bad."""
     graded = [row for row in rows if "predicted_iou" in row and row["status"] != "refused"]
-    measures: dict[str, Callable] = {
-        "grade_error": lambda true, grade: np.abs(grade - true).mean(),
-        "grade_bias": lambda true, grade: (grade - true).mean(),
-        "pearson": metrics.pearson,
-        "grade_auc": lambda true, grade: metrics.auc(true >= GOOD_IOU, grade),
+    accepted = [row for row in rows if row["status"] == "accepted"]
+    both = "iou", "predicted_iou"
+    measures: dict[str, tuple] = {
+        "grade_error": (graded, lambda true, grade: np.abs(grade - true).mean(), *both),
+        "grade_bias": (graded, lambda true, grade: (grade - true).mean(), *both),
+        "pearson": (graded, metrics.pearson, *both),
+        "grade_auc": (graded, lambda true, grade: metrics.auc(true >= GOOD_IOU, grade), *both),
+        "coverage": (rows, lambda status: (status == "accepted").mean(), "status"),
+        "good_accepted": (accepted, lambda iou: (iou >= GOOD_IOU).mean(), "iou"),
     }
-    if graded:
-        for measure, statistic in measures.items():
-            yield _estimate(ALL, ALL, measure, graded, statistic, "iou", "predicted_iou")
-    if rows:
-        yield _estimate(ALL, ALL, "coverage", rows, lambda s: (s == "accepted").mean(), "status")
-    if accepted := [row for row in rows if row["status"] == "accepted"]:
-        yield _estimate(
-            ALL, ALL, "good_accepted", accepted, lambda iou: (iou >= GOOD_IOU).mean(), "iou"
-        )
+    return (_estimate(ALL, ALL, name, *how) for name, how in measures.items() if how[0])
 
 
 def _estimate(

@@ -94,10 +94,6 @@ class Dataset:
         """The case's pixels, which must be one picture."""
         return self.scan(index, flat=True).pixels
 
-    def pixels(self, index: int) -> np.ndarray:
-        """The case's picture or volume."""
-        return self.scan(index).pixels
-
     def mask(self, index: int, column: str = "masks") -> np.ndarray | None:
         """The case's mask, or its `heart` or `ignore` one, on its pixels. None if it has none."""
         image, files = self.cases.image[index], self.column(column)[index]

@@ -15,10 +15,8 @@ def film(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A frontal film, with its visible lungs, its whole lungs and its heart."""
     zoom, tilt = rng.uniform(0.88, 1.1) * (0.9 if other_scanner else 1), rng.normal(0, 0.04)
-    x, y = (
-        (_X + tilt * _Y) / zoom + rng.normal(0, 0.04),
-        (_Y - tilt * _X) / zoom + rng.normal(0, 0.04),
-    )
+    x = (_X + tilt * _Y) / zoom + rng.normal(0, 0.04)
+    y = (_Y - tilt * _X) / zoom + rng.normal(0, 0.04)
     whole = np.zeros(x.shape, bool)
     for sign in -1, 1:
         across = sign * x - 0.34 - 0.06 * y
@@ -32,15 +30,9 @@ def film(
     grey -= rng.uniform(0, 0.35) * _soft(_oval(x - 0.35, y - 0.72, 0.16, 0.1), 2)  # the stomach
     grey += 0.05 * smooth_noise(rng, SIDE, 40) * whole
     for _ in range(rng.integers(2, 5) if tb else 0):
-        spot = _oval(
-            x - rng.choice([-0.33, 0.33]), y - rng.uniform(-0.55, 0.1), *rng.uniform(0.06, 0.18, 2)
-        )
-        grey += (
-            rng.uniform(0.1, 0.25)
-            * _soft(spot, 3)
-            * whole
-            * (1 + 0.5 * smooth_noise(rng, SIDE, 50))
-        )
+        dx, dy = x - rng.choice([-0.33, 0.33]), y - rng.uniform(-0.55, 0.1)
+        spot = _soft(_oval(dx, dy, *rng.uniform(0.06, 0.18, 2)), 3) * whole
+        grey += rng.uniform(0.1, 0.25) * spot * (1 + 0.5 * smooth_noise(rng, SIDE, 50))
     grey = np.clip(grey + 0.03 * smooth_noise(rng, SIDE, 4) + rng.normal(0, 0.015, x.shape), 0, 1)
     if other_scanner:
         grey = grey ** rng.uniform(0.65, 1.7) * (abs(_X) < rng.uniform(0.8, 1))

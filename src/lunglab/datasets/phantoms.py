@@ -15,7 +15,6 @@ from lunglab.images.scan import Scan
 from lunglab.images.writing import png_bytes
 
 Case = tuple[np.ndarray, dict[str, np.ndarray], dict]  # image, masks by column, other columns
-_PLACES = {"image": "images", "mask": "masks", "heart": "hearts"}
 
 
 def write_phantoms(folder: Path, count: int) -> None:
@@ -72,7 +71,7 @@ def _files(name: str, cases: Iterator[Case]) -> dict[str, bytes | str]:
         in_hu = image.dtype == np.int16
         scan = Scan(image, (2.5, 0.9, 0.9)[-image.ndim :])
         for column, array in {"image": image, **masks}.items():
-            path = rows[-1][column] = f"{_PLACES[column]}/{case}{'.nii.gz' if in_hu else '.png'}"
+            path = rows[-1][column] = f"{column}s/{case}{'.nii.gz' if in_hu else '.png'}"
             files[path] = nifti_bytes(array, scan) if in_hu else png_bytes(array)
     tables = {"findings.csv": findings, "manifest.csv": rows}
     return files | {file: pd.DataFrame(t).to_csv(index=False) for file, t in tables.items() if t}

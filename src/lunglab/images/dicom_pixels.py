@@ -1,11 +1,13 @@
 """A DICOM frame's values: HU for CT, and for a film what a viewer shows, dense tissue bright."""
 
+from contextlib import suppress
+
 import numpy as np
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, get_decoder
+from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, get_decoder
 
 from lunglab.images import dicom_jpeg
-from lunglab.images.dicom_headers import Frame, number, numbers, text, value
+from lunglab.images.dicom_headers import Frame, number, numbers, text
 from lunglab.images.geometry import Box
 from lunglab.images.grey import Blend, thinned
 
@@ -120,37 +122,25 @@ def _without_padding(stored: np.ndarray, header: Dataset, is_negative: bool) -> 
 
 
 def _rescaled(stored: np.ndarray, frame: Frame) -> np.ndarray:
-    if (table := _looked_up(stored, frame.header, "ModalityLUTSequence")) is not None:
-        return table
+    with suppress(Exception):  # a table that pydicom cannot apply counts as absent
+        if frame.header.get("ModalityLUTSequence"):
+            return apply_modality_lut(stored.astype(int), frame.header).astype(np.float32)
     group = frame.group("PixelValueTransformation")
     values = np.multiply(stored, number(group, "RescaleSlope") or 1, dtype=np.float32)
     return np.add(values, number(group, "RescaleIntercept"), out=values)
 
 
 def _windowed(values: np.ndarray, frame: Frame) -> np.ndarray:
+    with suppress(Exception):
+        if frame.header.get("VOILUTSequence"):
+            return apply_voi(np.rint(values).astype(int), frame.header).astype(np.float32)
     group = frame.group("FrameVOILUT")
-    if (table := _looked_up(values, group, "VOILUTSequence")) is not None:
-        return table
     centre, width = numbers(group, "WindowCenter", 1), number(group, "WindowWidth")
     if not centre or width <= 1:
         return values
     if text(group, "VOILUTFunction") == "SIGMOID":
         return np.tanh(2 * (values - centre[0]) / width)
     return np.clip(values, centre[0] - width / 2, centre[0] + width / 2)
-
-
-def _looked_up(values: np.ndarray, header: Dataset, sequence: str) -> np.ndarray | None:
-    """The values through the first table of a sequence, if there is a sound one."""
-    for item in (value(header, sequence) or [])[:1]:
-        descriptor, data = numbers(item, "LUTDescriptor", 3), value(item, "LUTData")
-        if descriptor and data:
-            entries = int(descriptor[0]) % 2**16 or 2**16
-            if isinstance(data, bytes):
-                data = np.frombuffer(data, "<u2" if len(data) >= 2 * entries else "u1")
-            table = np.array(data, np.float32, ndmin=1)
-            if len(table) >= entries:
-                return table[np.clip(np.rint(values - descriptor[1]), 0, entries - 1).astype(int)]
-    return None
 
 
 def _lost(values: np.ndarray) -> float:

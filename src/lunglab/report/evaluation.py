@@ -1,6 +1,7 @@
 """The page and the summary table of `lunglab evaluate`."""
 
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,16 +14,8 @@ from lunglab.report.spreadsheet import csv_text
 
 Table = tuple[list[str], list[list[str]], str]  # header, lines and caption
 ALL = "all"
-MEANS = (
-    "iou",
-    "dice",
-    "assd_pixels",
-    "hd95_pixels",
-    "assd_mm",
-    "hd95_mm",
-    "heart_iou",
-    "ctr_error",
-)
+OVERLAPS = ("iou", "dice", "assd_pixels", "hd95_pixels", "assd_mm", "hd95_mm")
+MEANS = (*OVERLAPS, "heart_iou", "ctr_error")
 
 
 class Estimate(NamedTuple):
@@ -50,11 +43,8 @@ def summary_csv(summary: list[Estimate], rows: list[Row], tool: str) -> str:
 
 
 def summary_latex(summary: list[Estimate], rows: list[Row]) -> str:
-    tables = (table for section in _tables(summary).values() for table in section)
-    model = f" Model: {made_by(rows)}."
-    return "\n".join(
-        latex.table(header, lines, caption + model) for header, lines, caption in tables
-    )
+    tables, model = chain(*_tables(summary).values()), f" Model: {made_by(rows)}."
+    return "\n".join(latex.table(header, lines, title + model) for header, lines, title in tables)
 
 
 def headline(summary: list[Estimate]) -> str:
@@ -90,10 +80,9 @@ def _tables(summary: list[Estimate]) -> dict[str, list[Table]]:
     header = ["Measure", "Value (95% interval)", "Films"]
     lines = {e.measure: [plain(e.measure), e.text, str(e.films)] for e in summary if e.by == ALL}
     overall = [lines.pop(measure) for measure in MEANS if measure in lines]
+    means = "Means over films, with intervals from resampling patients."
     return {
-        "overall": [
-            (header, overall, "Means over films, with intervals from resampling patients.")
-        ],
+        "overall": [(header, overall, means)],
         "groups": _group_tables(summary),
         "grade": [(header, list(lines.values()), "The grade against the true IoU.")],
     }

@@ -12,7 +12,7 @@ from lunglab.images.masks import components
 from lunglab.xray.inference.prediction import Prediction
 
 Status = Literal["accepted", "review", "refused"]
-Point = tuple[float, float]
+Line = tuple[tuple[float, float], tuple[float, float]]
 ZONES = ("upper", "middle", "lower")
 
 
@@ -90,16 +90,14 @@ class Lungs:
     @property
     def ctr(self) -> float | None:
         """The cardiothoracic ratio: the heart's width over that of both lungs together."""
-        return dist(*self.widths["heart"]) / dist(*self.widths["chest"]) if self.widths else None
+        return _ratio(self.widths) if self.widths else None
 
     @cached_property
-    def widths(self) -> dict[str, tuple[Point, Point]] | None:
+    def widths(self) -> dict[str, Line] | None:
         """The ratio's two lines, `heart` and `chest`: each the (x, y) of its ends, in pixels."""
         if self.heart is None or self.mask is None or not self.prediction:
             return None
-        parts = {"heart": self.heart, "chest": self.mask}
-        found = self.prediction.has_ratio
-        return {name: self.width_of(part) for name, part in parts.items()} if found else None
+        return self._widths(self.heart, self.mask) if self.prediction.has_ratio else None
 
     @cached_property
     def labels(self) -> np.ndarray | None:
@@ -138,8 +136,14 @@ class Lungs:
         """The film's pixels in the box around both lungs, with a margin of 5% on each side."""
         return None if self.mask is None else Box.around(self.mask, 0.05).crop(self.picture)
 
-    def width_of(self, mask: np.ndarray) -> tuple[Point, Point]:
-        """The ends of a line across the patient that spans any mask on this film."""
+    def ctr_of(self, heart: np.ndarray, lungs: np.ndarray) -> float:
+        """The cardiothoracic ratio of other masks on this film, such as a reader's."""
+        return _ratio(self._widths(heart, lungs))
+
+    def _widths(self, heart: np.ndarray, lungs: np.ndarray) -> dict[str, Line]:
+        return {"heart": self._line_across(heart), "chest": self._line_across(lungs)}
+
+    def _line_across(self, mask: np.ndarray) -> Line:
         if sideways := self.prediction and self.prediction.pose.turns % 2:
             mask = mask.T
         first, last = np.flatnonzero(mask.any(0))[[0, -1]].tolist()
@@ -154,3 +158,7 @@ class Lungs:
         heart = {} if self.heart is None else {"heart": self.heart}
         picture = outlined(self.picture, self.mask, side=384, outlines=heart)
         return Gallery([(picture, caption)], f"Model: {self.model}.")._repr_html_()
+
+
+def _ratio(widths: dict[str, Line]) -> float:
+    return dist(*widths["heart"]) / dist(*widths["chest"])

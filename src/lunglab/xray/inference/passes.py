@@ -21,8 +21,8 @@ def predict(
     image = pose.upright(stretch(box.cut(picture, network.input_shape[-1])))
     image = 1 - image if pose.inverted else image
     [maps], [given] = network(np.ascontiguousarray(image[:, ::-1] if flip else image)[None, None])
-    if network.metadata.get("heart") == "no":  # its map for the heart is untrained
-        maps[outputs.HEART] = _NO
+    if network.metadata.get("heart") != "yes":  # it has no map for the heart, or an untrained one
+        maps = np.insert(maps[[0, 1, outputs.SIDE]], outputs.HEART, _NO, axis=0)
     attributes = np.full(outputs.ATTRIBUTES, _NO, np.float32)
     attributes[: len(given)] = given
     if flip:

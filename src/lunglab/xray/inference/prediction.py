@@ -39,8 +39,6 @@ class Prediction:
 
     @cached_property
     def heart_logits(self) -> np.ndarray:
-        if len(self.maps) < outputs.MAPS:
-            return np.full_like(self.logits, -8)
         return _doubled(self.maps[outputs.HEART])
 
     @cached_property

@@ -80,7 +80,7 @@ def score_hearts(datasets: list[Dataset], model: Model) -> pd.DataFrame:
         if (heart := dataset.mask(index, "heart")) is None or not heart.any():
             continue
         lungs = lung_model.segment(dataset.scan(index))
-        true, found = _span(heart) / _span(reference_mask(dataset, index)), lungs.ctr or 0
+        true, found = lungs.ctr_of(heart, reference_mask(dataset, index)), lungs.ctr or 0
         ratios = {"ctr": found, "reference_ctr": true, "ctr_error": abs(found - true)}
         rows.append(case | {"heart_iou": iou(_or_empty(lungs.heart, heart), heart)} | ratios)
     return pd.DataFrame(rows)
@@ -128,7 +128,3 @@ def _verdict(lungs: Lungs) -> dict:
 
 def _or_empty(mask: np.ndarray | None, like: np.ndarray) -> np.ndarray:
     return np.zeros_like(like) if mask is None else mask
-
-
-def _span(mask: np.ndarray) -> int:
-    return int(np.ptp(np.flatnonzero(mask.any(0)))) + 1
