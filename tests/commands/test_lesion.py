@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import SimpleITK
 
+from lunglab import outline_lesion
 from lunglab.datasets import drawing
 from lunglab.images.masks import deepest
 from lunglab.metrics import dice
@@ -45,6 +46,19 @@ def test_a_picture_gives_a_png_and_sizes_in_pixels(picture, lunglab_cli, tmp_pat
     assert "no spacing" in lunglab_cli("lesion", path, "--at", f"{column},{row}", "--out", out).out
     assert dice(cv2.imread(out / "mask.png", 0) == 255, mask) > 0.8
     assert "image/jpeg" in (out / "report.html").read_text()
+
+
+def test_a_header_that_may_be_a_default_names_the_way_to_millimetres(lunglab_cli, tmp_path):
+    volume, mask = drawing.ct_volume(np.random.default_rng(3), 8, 11)
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(volume), path := tmp_path / "scan.nii")
+    (row, column), out = deepest(mask[5]), tmp_path / "out"
+    call = "lesion", path, "--at", f"{column},{row},5", "--out", out
+    assert re.search("may be true, or only a writer's default.*--spacing", lunglab_cli(*call).out)
+    with pytest.warns(UserWarning, match="in pixels.*spacing="):
+        outline_lesion(path, (5, row, column))
+    assert "--spacing" not in lunglab_cli(*call, "--spacing", "1,1,2.5").out
+    known = outline_lesion(volume, (5, row, column), spacing=(2.5, 1, 1))
+    assert pd.read_csv(out / "results.csv").volume_mm3.tolist() == [2.5 * known.mask.sum()]
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ def add_commands(commands: Commands) -> None:
     columns = "file,x,y,slice, or LUNA16's seriesuid,coordX,coordY,coordZ"
     add("--points", type=Path, metavar="CSV", help=f"a table of points: {columns}")
     add("--series", metavar="NUMBER_OR_UID", help="the DICOM series, where a study has several")
+    lacking = "millimetres a voxel, for scans whose files give none to believe"
+    add("--spacing", type=_point, default=(), metavar="X,Y[,Z]", help=lacking)
     add("--model", type=Path, metavar="WORK", help="a study's models, not the packaged ones")
     forms = "of the masks; dicom-seg needs DICOM, and copies its patient and study identity"
     add("--format", dest="form", choices=["png", "nifti", "dicom-seg"], help=forms)
@@ -40,7 +42,7 @@ def _lesion(args: Namespace) -> int:
     from lunglab.ct.inference.outline import OPINION
 
     points = [*map(Point, args.at), *(Point(values, mm=True) for values in args.at_mm)]
-    names = "inputs", "out", "series", "model", "form", "images", "scheduler"
+    names = "inputs", "out", "series", "spacing", "model", "form", "images", "scheduler"
     options = {name: getattr(args, name) for name in names}
     results, notes = lesion_files(points=points, table=args.points, **options)
 

@@ -32,6 +32,7 @@ def lesion_files(
     points: Sequence[Point] = (),
     table: Path | None = None,
     series: str | None = None,
+    spacing: Sequence[float] = (),
     model: str | Path | None = None,
     form: str | None = None,
     images: bool = True,
@@ -44,6 +45,7 @@ def lesion_files(
         out: the folder for `results.csv`, `scans.csv`, `report.html` and the masks.
         points, table: where to outline, in every scan or by a table. Without, the finder looks.
         series: the number or UID of the series to take, where a DICOM study has several.
+        spacing: millimetres along X, Y and Z, for the scans whose files give none to believe.
         model: a study's work folder, in place of the packaged models.
         form: "png", "nifti" or "dicom-seg"; by default what suits each scan.
         images: whether the page shows the patients.
@@ -55,7 +57,7 @@ def lesion_files(
         _ = models.finder  # a study without one is refused before anything is read
     variant = f"{work.name} {digest(bytes(work))[:6]}" if work else ""
     jobs, notes = lesion_jobs(inputs, points, table, series, variant, {"model": models.name})
-    worker = _Worker(work, form, threads=cores() if len(jobs) == 1 else 1)
+    worker = _Worker(work, form, tuple(spacing), threads=cores() if len(jobs) == 1 else 1)
     if len(jobs) == 1 and not scheduler and (points or not (out / "results.csv").exists()):
         worker = worker.checked(jobs[0])
 
@@ -63,7 +65,7 @@ def lesion_files(
         results = run_batch(
             jobs,
             worker,
-            (models.name, form),
+            (models.name, form, worker.spacing),
             folder,
             extras={PICTURES} if images else set(),
             unit="scans",
@@ -80,6 +82,7 @@ class _Worker:
 
     work: Path | None
     form: str | None
+    spacing: tuple[float, ...]
     threads: int
     done: Examined | None = None
 
@@ -118,7 +121,10 @@ class _Worker:
     def _examined(self, request: Request) -> Examined:
         models = LesionModels.load(self.work)
         try:
-            scan = accepted(request.source.read(), models)
+            read = request.source.read()
+            if self.spacing and not read.spacing:
+                read = replace(read, spacing=self.spacing[: read.pixels.ndim][::-1])
+            scan = accepted(read, models)
             if not request.points and is_mask(scan.volume):
                 raise RefusedError("It holds so few values that it must be a mask, not a CT scan.")
             if not request.points:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from warnings import warn
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lunglab.ct.inference.outline import Outline
 from lunglab.ct.inference.upright import Upright
 from lunglab.images.ct import RefusedError, read_ct
 from lunglab.images.reading import PillowImage, read_picture
-from lunglab.images.scan import Scan
+from lunglab.images.scan import NO_SPACING, Scan
 from lunglab.runtime import cores
 
 Source = str | os.PathLike | np.ndarray | PillowImage | Scan
@@ -89,6 +90,8 @@ def outline_lesion(
 def _read(source: Source, spacing: Sequence[float] | None) -> Scan:
     if isinstance(source, str | os.PathLike):
         source = read_ct(source)
+        if spacing is None and not source.spacing and source.spacing_note != NO_SPACING:
+            warn(f"Sizes are in pixels: {source.spacing_note}. Give `spacing=`.", stacklevel=3)
     elif not isinstance(source, Scan) and _is_picture(source, spacing):
         source = read_picture(source)
     scan = source if isinstance(source, Scan) else Scan(np.asarray(source))

@@ -30,7 +30,7 @@ def lesion_row(outline: Outline, number: int, scan: Scan) -> Row:
     unit, axes = "mm" if scan.spacing else "pixels", scan.pixels.ndim
     lengths = outline.diameter, *outline.axes, sum(outline.axes) / 2
     extent = f"{'area' if axes == 2 else 'volume'}_{unit}{axes if scan.spacing else ''}"
-    unscaled = "" if scan.spacing else f"no spacing: {scan.spacing_note}"
+    unscaled = "" if scan.spacing else f"no spacing ({scan.spacing_note}): give it with --spacing"
     place = *scan.file_index(outline.point), *(scan.position(outline.point) or ())
     row = {
         "lesion": number,
