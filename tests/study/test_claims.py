@@ -1,5 +1,6 @@
 """The verdict rule, and the studies that may pass no verdict."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -56,6 +57,27 @@ def test_what_would_settle_a_claim():
     assert on_the_line.needs(between(0.8, 1.0), NONE, 50, 1) == "over 5,000 patients (now 50)"
     wavering = t_interval([0.5, 0.91, 1.32])
     assert on_the_line.needs(between(0.905, 0.915), wavering, 50, 3) == "over 100 trials (now 3)"
+
+
+def test_the_study_that_is_named_settles_the_claim_and_a_smaller_one_does_not():
+    """The same patients several times over have the same result and the same spread."""
+    gains = np.random.default_rng(0).normal(size=100)
+    gains = (gains - gains.mean()) / gains.std() + 0.1
+
+    def judged(times):
+        cases = pd.DataFrame({"iou": np.tile(gains, times), "trial": 1, "dataset": "montgomery"})
+        cases = cases.assign(id=cases.index, patient=cases.index, accepted=True)
+        refused = cases.assign(id=-1 - cases.id, patient=-1 - cases.id, accepted=False)
+        cases = pd.concat([cases, refused])
+        table = pd.concat([cases.assign(method="selector"), cases.assign(method="aoae", iou=0.0)])
+        results = SimpleNamespace(cases=lambda name: table if name == "segmentation" else table[:0])
+        caveats = SimpleNamespace(withhold=lambda *_: False)
+        return claims.judge(results, {"data.test": ["montgomery"]}, caveats)
+
+    [needed, now] = map(int, re.findall(r"\d+", judged(1).to_settle[0]))
+    # As many are refused as accepted, and the normal theory asks for (1.96 / 0.1)^2.
+    assert (now, needed) == (200, pytest.approx(2 * 384, rel=0.15))
+    assert [judged(times).verdict[0] for times in (3, 5)] == ["inconclusive", "held"]
 
 
 def study(network_iou=0.95, head_learns=True, ct_set="rated_nodules", **changes):

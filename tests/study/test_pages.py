@@ -51,6 +51,7 @@ def test_a_page_says_its_trial_and_leads_to_the_same_place_in_the_others(report,
     page = visit(report / "trial-2/02_segmenters.html", phone)
     assert page.inner_text(".study") == HOSTILE
     assert page.inner_text(".trials strong") == "Trial 2 of 10"
+    assert "The summary judges all 10 trials together" in page.inner_text(".content > .aside")
     if phone:
         page.click(".menu")
     page.get_by_role("link", name="Second", exact=True).click()
@@ -61,7 +62,7 @@ def test_a_page_says_its_trial_and_leads_to_the_same_place_in_the_others(report,
 
 def test_a_warning_of_the_summary_heads_the_chapters_that_it_concerns():
     warning = html.template("opening.html").render(
-        study=STUDY, caveats={"06": "VGG16 <only> guesses."}
+        study=STUDY, trials=1, caveats={"06": "VGG16 <only> guesses."}
     )
     bodies = {Task(SUMMARY, 0): warning, **{Task(chapter, 1): "" for chapter in CHAPTERS[4:6]}}
     bound = pages.bind(STUDY, bodies, {}, [])

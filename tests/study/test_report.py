@@ -160,6 +160,9 @@ def test_exploring_gives_the_runs_outputs_and_changes_nothing(
     for record in tiny.out.rglob("step.json"):
         [executed] = tiny.work.rglob(f"*-{read_record(record.parent)['key'][:10]}/executed.ipynb")
         notebook = nbformat.read(executed, 4)
+        for cell in notebook.cells:  # warnings come only when a result is first computed
+            if "outputs" in cell:
+                cell.outputs = [one for one in cell.outputs if one.get("name") != "stderr"]
         for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
             if FINISHED.items() <= output.get("metadata", {}).items():
                 output.data["text/html"] = str(assets()) + output.data["text/html"]  # as in the lab

@@ -58,7 +58,7 @@ def test_warnings_stay_in_the_work_folder_and_downloads_show_no_bar(own):
     files = [
         file for folder in (own.out, own.work) for file in folder.rglob("*.*") if file.is_file()
     ]
-    assert [file.name for file in files if b"beware" in file.read_bytes()] == ["warnings.txt"]
+    assert [file.name for file in files if b"beware" in file.read_bytes()] == ["executed.ipynb"]
 
 
 @pytest.mark.parametrize(

@@ -54,14 +54,10 @@ function search(input) {
   }
 }
 
-// A picture that several frames share is stored in one of them.
 function slide(input) {
   const slider = input.closest(".ll-slider");
   const frames = all(slider, ":scope > [data-value]");
   const frame = frames[input.value];
-  for (const image of all(frame, "img[data-same]")) {
-    image.src = slider.querySelector(`img[data-shared="${image.dataset.same}"]`).src;
-  }
   for (const other of frames) other.hidden = other !== frame;
   slider.querySelector("output").textContent = frame.dataset.value;
   fitTables(frame);

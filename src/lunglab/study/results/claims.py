@@ -9,13 +9,14 @@ import pandas as pd
 
 from lunglab.study.results import published
 from lunglab.study.results.caveats import Caveats
-from lunglab.study.results.estimates import counted, estimate, paired
+from lunglab.study.results.estimates import estimate, paired
 from lunglab.study.results.records import Results
 from lunglab.study.results.verdicts import FAILED, HELD, OPEN, Rule
 
 WITHHELD, NOT_RUN = "no verdict", "not run"
-SHOWN = ["claim", "dataset", "verdict", "estimate", "published", "over_trials", "to_settle"]
-DETAILS = ["paper", "experiment", "metric", "method", "against", "trials", "patients"]
+_FIGURES = ["estimate", "published", "trials", "over_trials"]
+SHOWN = ["claim", "dataset", "verdict", *_FIGURES, "to_settle"]
+DETAILS = ["paper", "experiment", "metric", "method", "against", "patients"]
 _ANSWERS = {HELD: "yes", FAILED: "no", OPEN: "cannot tell"}
 
 
@@ -103,7 +104,7 @@ def judge(results: Results, settings: Mapping[str, Any], caveats: Caveats) -> pd
         if paper and not found and (test.against or names):
             found = [{"verdict": NOT_RUN}]
         rows += [{"claim": text, "paper": paper} | test._asdict() | row for row in found]
-    table = pd.DataFrame(rows, columns=[*SHOWN, *DETAILS, "short"])
+    table = pd.DataFrame(rows, columns=[*SHOWN, *DETAILS, "short"]).astype({"trials": "Int64"})
     table["verdict"] = table.verdict.where(table.paper != "", table.verdict.replace(_ANSWERS))
     return table
 
@@ -118,7 +119,7 @@ def _judged(
             continue
         by_patient, by_trial = estimate(cases, test.metric, *methods)
         scored = paired(*(cases[cases.method == method] for method in methods))[0]
-        scored = scored[counted(test.metric, scored)[1]]
+        # With those whose films were not accepted, since a larger study would need them too.
         patients, trials = scored.patient.nunique(), scored.trial.nunique()
         figure = published.figure(test.experiment, name, *methods) if is_claim else np.nan
         rule = Rule.of_gain(figure) if test.against else Rule.of_level(figure)

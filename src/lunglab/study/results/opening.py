@@ -30,7 +30,7 @@ def show(
         caveats=caveats.sentences,
         cuts=cut_down(settings) if cards and not caveats.synthetic else [],
         cards=cards,
-        ours=(rows.method == "improved").any(),
+        our_trials=rows.trial[rows.method == "improved"].nunique(),
     )
     page.add(opening)
 
@@ -109,5 +109,7 @@ def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
         over_trials=gains.over_trials[gains.trials >= 3].dropna().to_dict(),
         width=3.0,
     )
-    caption = "The claimed gains. Thin lines are 95% intervals over patients; right of 0 is a gain."
+    caption = (
+        "The claims of a gain, which lies right of 0. Thin lines: 95% intervals over patients."
+    )
     return Markup(page.save_chart(f"claims_{paper}", figure, caption))

@@ -18,8 +18,8 @@ def side_by_side(results: Results) -> pd.DataFrame:
             if len(ours):
                 sides = [paper], [ours], [ours, paper]
                 found = [estimates.difference(metric, *one)[0] for one in sides]
-                rows.append((name, dataset, metric, *found))
-    columns = ["experiment", "dataset", "metric", "paper", "improved", "difference"]
+                rows.append((name, dataset, metric, *found, ours.trial.nunique()))
+    columns = ["experiment", "dataset", "metric", "paper", "improved", "difference", "trials"]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -37,12 +37,10 @@ def experiment_tables(means: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]
     for name, own in means.groupby("experiment", sort=False):
         known = published.EXPERIMENTS.get(name)
         metrics = known.metrics.split() if known else list(own.metric.unique()[:6])
-        cells: dict[tuple, dict] = {}
-        for _, rows in own[own.metric.isin(metrics)].groupby("dataset", sort=False):
-            for row in rows.itertuples():
-                found = cells.setdefault((row.dataset, row.method), {"cases": 0})
-                found |= {row.metric: row.estimate, "cases": max(found["cases"], row.cases)}
-        if cells:
-            index = pd.MultiIndex.from_tuples(cells, names=["dataset", "method"])
-            table = pd.DataFrame(list(cells.values()), index, [*metrics, "cases"])
+        if len(shown := own[own.metric.isin(metrics)]):
+            # Chapters add their rows in turn, and a set's rows belong together.
+            shown = pd.concat(rows for _, rows in shown.groupby("dataset", sort=False))
+            counts = shown.groupby(COLUMNS[1:3], sort=False)[["cases", "trials"]].max()
+            table = shown.pivot(index=COLUMNS[1:3], columns="metric", values="estimate")
+            table = table.reindex(counts.index, columns=metrics).join(counts)
             yield name, published.beside(table, known.figures if known else {})

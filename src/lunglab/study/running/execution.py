@@ -19,7 +19,7 @@ from lunglab.progress import PROGRESS_FILE
 from lunglab.report.notebook import to_html
 from lunglab.study.results.records import RECORD
 from lunglab.study.running.chapters import JOB
-from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, WARNINGS, Saved
+from lunglab.study.running.saved import BODY, EXECUTED, JOB_FILE, PROGRESS, Saved
 
 _ENVIRONMENT = {
     # A cluster's profile often sets Agg, under which plots would not reach the page.
@@ -68,7 +68,6 @@ def execute(folder: Path, job: dict[str, Any]) -> None:
             raise _failure(job, executed, cause) from None
     if not (folder / RECORD).exists():
         raise ChildProcessError(f"{job['label']} ran, but its last cell must call step.finish().")
-    _move_warnings(executed)
     write_whole(folder / BODY, to_html(executed, [Path(job["study"]["home"])]))
     Saved(folder).seal(**{name: job[name] for name in ("inputs", "look", "images")})
 
@@ -97,17 +96,6 @@ def _kernel(folder: Path, sockets: Path, job: dict) -> type[AsyncKernelManager]:
             await super().start_kernel(**options | {"cwd": job["study"]["home"]})
 
     return OwnKernel
-
-
-def _move_warnings(executed: Path) -> None:
-    """They name this machine's paths, and come only when a result is first computed."""
-    notebook, warnings = nbformat.read(executed, 4), []
-    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
-        warnings += [output.text for output in cell.outputs if output.get("name") == "stderr"]
-        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
-    if warnings:
-        write_whole(executed.with_name(WARNINGS), "".join(warnings))
-        nbformat.write(notebook, executed)
 
 
 def _failure(job: dict[str, Any], executed: Path, cause: str) -> ChildProcessError:

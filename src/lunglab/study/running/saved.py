@@ -11,8 +11,7 @@ from lunglab.report.html import body_of
 from lunglab.study.results.records import RECORD, read_record
 
 BODY, EXECUTED, JOB_FILE, PROGRESS = "body.html", "executed.ipynb", "job.json", "progress.json"
-WARNINGS = "warnings.txt"
-_PRIVATE = (BODY, EXECUTED, JOB_FILE, PROGRESS, WARNINGS, RECORD)
+_PRIVATE = (BODY, EXECUTED, JOB_FILE, PROGRESS, RECORD)
 
 
 @dataclass
