@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 
 from lunglab.metrics import Interval, t_interval
+from lunglab.report.document import Document
 from lunglab.study.results import claims, departures, opening, scores
 from lunglab.study.results.caveats import Caveats
 from lunglab.study.results.records import COLUMNS
 from lunglab.study.results.verdicts import Rule
+from lunglab.study.running.chapters import CHAPTERS
 from lunglab.study.settings.loading import Study
 
 NONE = Interval(np.nan, np.nan, np.nan)
@@ -145,6 +147,16 @@ def test_with_augmentation_the_x_ray_claims_become_our_questions():
     _, verdicts, _ = study(**{"segmenters.augment": True})
     assert "xray" not in verdicts
     assert verdicts[""] == ["yes", "no", "yes", "no"]
+
+
+@pytest.mark.parametrize(("preset", "ours_too"), [("cpu", True), ("reference", False)])
+def test_our_chapters_are_called_cut_down_only_where_they_are(preset, ours_too):
+    plan = SimpleNamespace(study=Study.load(preset), chapters={"02": CHAPTERS[1]})
+    verdicts, _, caveats = study()
+    page = Document("", synthetic=False)
+    opening.show(page, plan, pd.DataFrame(columns=COLUMNS), verdicts.assign(short=""), caveats)
+    [chapters] = re.findall(r'data-caveat="(.*?)"', "".join(page._body))
+    assert ("02" in chapters, "08" in chapters) == (True, ours_too)
 
 
 def test_a_smaller_study_says_what_was_cut_down():

@@ -11,7 +11,7 @@ from lunglab.report.html import template
 from lunglab.report.names import plain
 from lunglab.study.results.caveats import Caveats
 from lunglab.study.results.claims import NOT_RUN, WITHHELD
-from lunglab.study.results.departures import cut_down
+from lunglab.study.results.departures import cut_down, departures
 from lunglab.study.results.verdicts import FAILED, HELD, OPEN
 from lunglab.study.running.plan import Plan
 
@@ -29,6 +29,7 @@ def show(
         trials=rows.trial.nunique(),
         caveats=caveats.sentences,
         cuts=cut_down(settings) if cards and not caveats.synthetic else [],
+        ours_too=departures(settings).source.eq("ours").any(),
         cards=cards,
         our_trials=rows.trial[rows.method == "improved"].nunique(),
     )
@@ -109,7 +110,5 @@ def _chart(page: Page, paper: str, verdicts: pd.DataFrame) -> Markup:
         over_trials=gains.over_trials[gains.trials >= 3].dropna().to_dict(),
         width=3.0,
     )
-    caption = (
-        "The claims of a gain, which lies right of 0. Thin lines: 95% intervals over patients."
-    )
+    caption = "The claimed gains. Thin lines are 95% intervals over patients; right of 0 is a gain."
     return Markup(page.save_chart(f"claims_{paper}", figure, caption))
