@@ -10,7 +10,7 @@ ALL = [
     *(films.api, films.tb_score, commands.large_files, commands.many_files, commands.scoring),
     *(commands.long_manifest, lesions.outlines, lesions.whole_scans, lesions.long_series),
     *(studies.start_up, studies.preparation, studies.demo, studies.finished),
-    *(training.loops, training.graphs, training.winograd),
+    *(training.loops, training.winograd),
 ]
 
 data, *names = sys.argv[1:]

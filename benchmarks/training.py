@@ -9,12 +9,11 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.timing import Row, seconds
-from lunglab import training
 from lunglab.ct.paper.winograd import Winograd
 from lunglab.datasets.catalogue import Catalogue
 from lunglab.metrics import iou, mean
 from lunglab.study.settings.loading import Study
-from lunglab.study.settings.schema import Settings
+from lunglab.training import has_fast_bfloat16
 from lunglab.xray.films import paper_films
 from lunglab.xray.paper import networks
 from lunglab.xray.paper.options import Candidate
@@ -40,7 +39,7 @@ def loops(data: Path, _: Path) -> Iterator[Row]:
         theirs = plain_loop(train, validation, candidate, schedule.batch, ours)
         our_time, their_time = middle - start, time.process_time() - middle
         yield (
-            f"Training `{name}`, {'bfloat16' if training.has_fast_bfloat16() else 'float32'}",
+            f"Training `{name}`, {'bfloat16' if has_fast_bfloat16() else 'float32'}",
             f"{our_time:.0f} CPU s to IoU {ours:.3f}",
             f"a plain loop: {their_time:.0f} CPU s to IoU {theirs:.3f}",
             f"{'over ' if theirs < ours else ''}{their_time / our_time:.1f}x faster",
@@ -70,39 +69,6 @@ def plain_loop(
         if best >= level:
             break
     return best
-
-
-def graphs(*_: Path) -> Iterator[Row]:
-    """On a GPU, steps that are replayed as CUDA graphs against steps launched kernel by kernel."""
-    for preset in ("cpu", "paper") * torch.cuda.is_available():
-        settings = Study.load(preset).settings
-        for name in "unet4", "deeplab_resnet50":
-            ours, theirs = (step_seconds(settings, name, replay) for replay in (True, False))
-            yield (
-                f"A training step of `{name}` in `{preset}`",
-                f"{1000 * ours:.1f} ms",
-                f"torch's usual way: {1000 * theirs:.1f} ms",
-                f"{theirs / ours:.1f}x faster",
-            )
-
-
-def step_seconds(settings: Settings, name: str, replay: bool) -> float:
-    """The mean over the second of two epochs, on noise."""
-    side, steps, ends = settings.films.side, 50, []
-    schedule = settings.segmenters.schedule.model_copy(update={"epochs": 2, "patience": 0})
-    noise = np.random.default_rng(0).integers(256, size=(steps * schedule.batch, 1, side, side))
-    network = networks.build(settings.segmenters.candidates[name], fresh=False)
-    training.fit(
-        network,
-        [noise.astype(np.uint8)],
-        lambda images: training.mask_loss(network(images), images),
-        lambda: ends.append(time.perf_counter()) or {},
-        schedule,
-        seed=0,
-        label=name,
-        replay=replay,
-    )
-    return (ends[1] - ends[0]) / steps
 
 
 def winograd(*_: Path) -> Iterator[Row]:

@@ -19,7 +19,7 @@ def test_a_convolution_moves_as_torchs_muon_moves_the_same_matrix():
     filters = start.clone().contiguous(memory_format=torch.channels_last).requires_grad_()
     matrix = start.flatten(1).clone().requires_grad_()
     ours = Muon([filters], 0.1)
-    ours.param_groups[0]["lr"] = torch.tensor(0.1)
+    ours.param_groups[0]["lr"] = 0.1
     theirs = torch.optim.Muon([matrix], 0.1, 0.1, 0.9, adjust_lr_fn="match_rms_adamw")
     for gradient in torch.randn(3, *start.shape):
         filters.grad, matrix.grad = gradient, gradient.flatten(1).clone()

@@ -10,31 +10,24 @@ from lunglab.runtime import Session
 from lunglab.schedule import Schedule
 from lunglab.training import batches
 
-TWO = [np.zeros(2)]  # examples, for a loss that ignores them
 
-
-@pytest.fixture(autouse=True)
-def on_the_processor(monkeypatch):
-    monkeypatch.setenv("LUNGLAB_DEVICE", "cpu")
-
-
-def train(schedule, checkpoint=None, stop_at=None, losses=None, replay=False):
+def train(schedule, checkpoint=None, stop_at=None, losses=None):
     torch.manual_seed(0)
     network, steps = nn.Sequential(nn.Linear(9, 8), nn.Dropout(0.3), nn.Linear(8, 1)), []
-    rng = np.random.default_rng(0)
-    examples = rng.normal(size=(16, 9)), rng.normal(size=(16, 1))
+    inputs = training.to_tensor(np.random.default_rng(0).normal(size=(16, 9)))
 
-    def batch_loss(inputs, targets):
-        steps.append(inputs)
+    def batch_loss(batch):
+        indices, rng, _ = batch
+        steps.append(indices)
         if len(steps) == stop_at:
             raise KeyboardInterrupt
-        return (network(inputs).float() - targets).square().mean()
+        return (network(inputs[indices]).float() - rng.normal()).square().mean()
 
     def validate():
         return {"validation_loss": next(losses)} if losses else {}
 
-    options = {"seed": 1, "label": "", "checkpoint": checkpoint, "replay": replay}
-    return training.fit(network, examples, batch_loss, validate, schedule, **options), steps
+    options = {"seed": 1, "label": "", "checkpoint": checkpoint}
+    return training.fit(network, batch_loss, 16, validate, schedule, **options), steps
 
 
 @pytest.mark.parametrize("options", [{}, {"muon": True}, {"average": 0.5, "patience": 9}])
@@ -49,24 +42,13 @@ def test_an_interrupted_run_goes_on_from_its_last_epoch_to_the_same_weights(tmp_
     assert resumed.curve.equals(unbroken.curve)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("options", [{}, {"muon": True, "average": 0.5, "weight_decay": 0.1}])
-def test_steps_replayed_on_a_gpu_end_where_steps_taken_in_turn_do(monkeypatch, options):
-    monkeypatch.setenv("LUNGLAB_DEVICE", "cuda")
-    schedule = Schedule(epochs=5, batch=4, learning_rate=0.01, **options)
-    (replayed, steps), (in_turn, _) = train(schedule, replay=True), train(schedule)
-    assert len(steps) == 2  # one real, and one recorded
-    assert replayed.weights == in_turn.weights
-    assert replayed.curve.equals(in_turn.curve)
-
-
 def noisy(batch):
-    return [batch.indices + batch.rng.random()]
+    return batch.indices + batch.rng.random()
 
 
 @pytest.mark.filterwarnings("ignore:.*pin_memory")
 def test_batches_drawn_ahead_beside_a_gpu_are_those_drawn_in_turn(monkeypatch):
-    drawn, steps = batches.Batches(batches.Drawn(9, noisy), 4, 3, seed=1), range(1, 6)
+    drawn, steps = batches.Batches(count=9, size=4, epochs=3, seed=1, draw=noisy), range(1, 6)
     in_turn = list(drawn.at(steps))
     monkeypatch.setattr(batches, "device", lambda: torch.device("cuda"))
     monkeypatch.setattr(batches, "cores", lambda: 2)
@@ -118,7 +100,7 @@ def test_the_running_mean_is_validated_and_kept_and_does_not_steer_training():
         seen.append(network.bias.item())
         return {}
 
-    training.fit(network, TWO, lambda _: -network.bias.sum(), validate, schedule, seed=0, label="")
+    training.fit(network, lambda _: -network.bias.sum(), 2, validate, schedule, seed=0, label="")
     # Adam moves the bias to 1, 2, 3 and 4.
     assert [*seen, network.bias.item()] == pytest.approx([1, 1.5, 2, 2.5, 2.5], rel=1e-4)
 
@@ -159,7 +141,7 @@ def test_the_encoder_takes_its_share_of_the_rate():
     def batch_loss(_):
         return sum(layer.bias.sum() for layer in network.values())
 
-    training.fit(network, TWO, batch_loss, dict, schedule, seed=0, label="")
+    training.fit(network, batch_loss, 2, dict, schedule, seed=0, label="")
     moved = np.subtract(before, [layer.bias.item() for layer in network.values()])
     assert moved == pytest.approx([0.025, 0.1], rel=1e-4)  # Adam's first step is the rate
 

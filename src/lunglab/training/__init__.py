@@ -1,6 +1,6 @@
 """The one training loop, and the torch chores around it."""
 
-from lunglab.training.batches import Batch, Drawn
+from lunglab.training.batches import Batch
 from lunglab.training.devices import (
     device,
     has_fast_bfloat16,
@@ -17,7 +17,6 @@ from lunglab.training.onnx_export import export
 
 __all__ = [
     "Batch",
-    "Drawn",
     "ImageNetInput",
     "building",
     "convolution",

@@ -1,15 +1,14 @@
 """The batches of a training run. Each follows from the seed and its step alone."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
 
 from lunglab.runtime import cores
 from lunglab.training.devices import device
-
-Arrays = Sequence[np.ndarray]
 
 
 class Batch(NamedTuple):
@@ -18,37 +17,36 @@ class Batch(NamedTuple):
     done: float  # the share of the steps that came before
 
 
-class Drawn(NamedTuple):
-    """Examples that `draw` makes afresh for each batch. It may run elsewhere, so it must pickle."""
-
-    per_epoch: int
-    draw: Callable[[Batch], Arrays]
+Draw = Callable[[Batch], Any]
 
 
+@dataclass(frozen=True)
 class Batches(Dataset):
-    """For each step: a seed for torch, and the arrays of its examples."""
+    """For each step: a seed for torch, and its `Batch`, or what `draw` makes of that."""
 
-    def __init__(self, examples: Arrays | Drawn, size: int, epochs: int, seed: int) -> None:
-        self._examples, self._epochs, self._seed = examples, epochs, seed
-        self._count = examples.per_epoch if isinstance(examples, Drawn) else len(examples[0])
-        self._size = min(size, self._count)
-        self.per_epoch = self._count // self._size  # a short last batch would upset normalisation
+    count: int
+    size: int
+    epochs: int
+    seed: int
+    draw: Draw | None
+
+    @property
+    def per_epoch(self) -> int:
+        return self.count // self.size  # a last short batch would upset batch normalisation
 
     def __len__(self) -> int:
-        return self.per_epoch * self._epochs
+        return self.per_epoch * self.epochs
 
-    def __getitem__(self, step: int) -> tuple[int, Arrays]:
+    def __getitem__(self, step: int) -> tuple[int, Any]:
         epoch, position = divmod(step, self.per_epoch)
-        order = np.random.default_rng([self._seed, epoch]).permutation(self._count)
-        rng = np.random.default_rng([self._seed, epoch, position + 1])
-        torch_seed, indices = int(rng.integers(2**31)), order[position * self._size :][: self._size]
-        if isinstance(self._examples, Drawn):
-            return torch_seed, self._examples.draw(Batch(indices, rng, step / len(self)))
-        return torch_seed, [array[indices] for array in self._examples]
+        order = np.random.default_rng([self.seed, epoch]).permutation(self.count)
+        rng = np.random.default_rng([self.seed, epoch, position + 1])
+        batch = Batch(order[position * self.size :][: self.size], rng, step / len(self))
+        return int(rng.integers(2**31)), self.draw(batch) if self.draw else batch
 
-    def at(self, steps: range) -> Iterable[tuple[int, Arrays]]:
+    def at(self, steps: range) -> Iterable[tuple[int, Any]]:
         """Beside a GPU drawing is the slow part, so there the other cores draw ahead."""
-        if not isinstance(self._examples, Drawn) or device().type != "cuda":
+        if not self.draw or device().type != "cuda":
             return map(self.__getitem__, steps)
         # Pinning moves the wait for the workers to a thread of its own.
         return DataLoader(

@@ -54,11 +54,10 @@ def layout(where: torch.device) -> torch.memory_format:
 
 def to_tensor(array: np.ndarray) -> Tensor:
     """The array as float32 on the device. 8-bit images are scaled to 0..1."""
-    is_image = array.dtype == np.uint8  # converted on the device, so that a quarter as much travels
-    tensor = torch.tensor(array, dtype=None if is_image else torch.float32)  # MPS has no float64
-    if device().type == "cuda":  # from pinned memory, the copy need not wait for the GPU
-        tensor = tensor.pin_memory().cuda(non_blocking=True)
-    tensor = tensor.to(device()) / 255 if is_image else tensor.to(device())
+    if array.dtype == np.uint8:  # converted on the device, so that a quarter as much travels
+        tensor = torch.tensor(array, device=device()) / 255
+    else:
+        tensor = torch.tensor(array, dtype=torch.float32, device=device())  # MPS has no float64
     return tensor.contiguous(memory_format=layout(tensor.device)) if array.ndim == 4 else tensor
 
 
@@ -81,7 +80,7 @@ def predict(network: nn.Module, inputs: np.ndarray, label: str, batch: int = 8) 
     place(network).eval()
     with torch.no_grad(), precision(network):
         outputs = [
-            network(to_tensor(inputs[start : start + batch])).float()
+            network(to_tensor(inputs[start : start + batch])).float().cpu().numpy()
             for start in progress(range(0, len(inputs), batch), label)
         ]
-    return torch.cat(outputs).cpu().numpy()
+    return np.concatenate(outputs)

@@ -2,13 +2,11 @@
 
 import io
 import math
-import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
@@ -17,9 +15,8 @@ from torch import Tensor, nn
 from lunglab.files import write_whole
 from lunglab.progress import progress
 from lunglab.schedule import Schedule, Trained
-from lunglab.training.batches import Arrays, Batches, Drawn
-from lunglab.training.devices import device, has_fast_bfloat16, place, precision, to_tensor
-from lunglab.training.graphs import Replayed
+from lunglab.training.batches import Batches, Draw
+from lunglab.training.devices import device, has_fast_bfloat16, place, precision
 from lunglab.training.muon import Muon, is_matrix
 
 Weights = dict[str, Tensor]
@@ -27,65 +24,60 @@ Weights = dict[str, Tensor]
 
 def fit(
     network: nn.Module,
-    examples: Arrays | Drawn,
-    batch_loss: Callable[..., Tensor],
+    batch_loss: Callable[[Any], Tensor],
+    count: int,
     validate: Callable[[], dict[str, float]],
     schedule: Schedule,
     *,
     seed: int,
     label: str,
     checkpoint: Path | None = None,
-    replay: bool = True,
+    draw: Draw | None = None,
 ) -> Trained:
     """Train a network, which ends with the weights that are returned.
 
     Args:
         network: It is moved to the device.
-        examples: Arrays with a row for each example, or a way to draw such arrays.
-        batch_loss: The loss on a batch, from a tensor for each of those arrays.
+        batch_loss: The loss on the samples at `Batch.indices`, with randomness from `Batch.rng`.
+        count: The number of training samples.
         validate: Figures for the learning curve. `schedule.patience` watches `validation_loss`,
             or else `validation_iou`, or else the training loss, and keeps the best weights.
         schedule: The optimiser, the learning rate and when to stop.
         seed: All randomness derives from it and the step, so a resumed run ends where an
             unbroken one would.
         label: The name on the progress bar.
-        checkpoint: A file written at validations. Training resumes from it if it is sound,
+        checkpoint: A file written at each validation. Training resumes from it if it is sound,
             and starts again if not.
-        replay: Whether a GPU may repeat the first step's kernels in place of `batch_loss`. That
-            is wrong for code that branches on values, or draws random numbers outside torch.
+        draw: Turns a `Batch` into arrays, which `batch_loss` then gets in its place. It may run
+            in other processes, so it must pickle.
     """
-    batches = Batches(examples, schedule.batch, schedule.epochs, seed)
+    batches = Batches(count, min(schedule.batch, count), schedule.epochs, seed, draw)
     per_epoch, total = batches.per_epoch, len(batches)
     interval = schedule.validate_every or per_epoch
     torch.set_flush_denormal(True)
     optimisers = _optimisers(place(network), schedule)
     state = _resume(checkpoint, network, optimisers)
-    live, on_gpu = network.state_dict(), device().type == "cuda"
+    live = network.state_dict()
     average = _copy(state.pop("average", live if schedule.average else {}), device())
 
-    def learn(rates: Tensor, *batch: Tensor) -> Tensor:
+    losses: list[Tensor] = []
+    steps = range(state["step"], total)
+    shown = progress(steps, label, per_epoch=per_epoch)
+    for step, (torch_seed, batch) in zip(shown, batches.at(steps), strict=True):
+        torch.manual_seed(torch_seed)
         network.train()
         with precision(network):
-            loss = batch_loss(*batch)
+            loss = batch_loss(batch)
         loss.backward()
         for optimiser in optimisers:
             for group in optimiser.param_groups:
-                group |= {"lr": rates[0] * group.get("share", 1), "capturable": on_gpu}
+                group["lr"] = _learning_rate(schedule, step, total) * group.get("share", 1)
             optimiser.step()
         network.zero_grad()
         for name, mean in average.items():
             if mean.is_floating_point():
-                mean.lerp_(live[name], rates[1])
-        return loss.detach()  # reading it now would make the processor wait for a GPU
-
-    take_step = Replayed(learn) if on_gpu and replay else learn
-    losses: list[Tensor] = []
-    steps, saved_at = range(state["step"], total), time.monotonic()
-    shown = progress(steps, label, per_epoch=per_epoch)
-    for step, (torch_seed, arrays) in zip(shown, batches.at(steps), strict=True):
-        torch.manual_seed(torch_seed)
-        rates = np.array([_learning_rate(schedule, step, total), 1 / (1 + schedule.average * step)])
-        losses.append(take_step(*map(to_tensor, [rates, *arrays])))
+                mean.lerp_(live[name], 1 / (1 + schedule.average * step))
+        losses.append(loss.detach())  # reading it now would make the processor wait for a GPU
         if (step + 1) % interval and step + 1 < total:
             continue
 
@@ -102,11 +94,9 @@ def fit(
         if step + 1 == total or schedule.has_levelled_off(curve):
             break
         _swap(average, live)
-        # A GPU validates so often that writing each time would take longer than training.
-        if checkpoint and time.monotonic() - saved_at >= 30 * on_gpu:
+        if checkpoint:
             optimising = [optimiser.state_dict() for optimiser in optimisers]
             _save(checkpoint, **state, network=live, optimisers=optimising, average=average)
-            saved_at = time.monotonic()
     network.load_state_dict(state["best"] or live)
     weights = {name: value.cpu().contiguous() for name, value in _copy(live).items()}
     return Trained(safetensors.torch.save(weights), pd.DataFrame(state["curve"]))
@@ -142,9 +132,8 @@ def _copy(weights: Weights, where: torch.device | str = "cpu") -> Weights:
 
 def _swap(average: Weights, live: Weights) -> None:
     for name, mean in average.items():
-        former = live[name].clone()
+        average[name] = live[name].clone()
         live[name].copy_(mean)
-        mean.copy_(former)
 
 
 def _save(checkpoint: Path, **state: Any) -> None:

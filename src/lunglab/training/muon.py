@@ -30,7 +30,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Takes its rate, a tensor, from `param_groups`, and orthogonalises in `dtype`."""
+    """Takes its rate from `param_groups`, and orthogonalises in `dtype`."""
 
     def __init__(
         self, weights: Iterable[Tensor], weight_decay: float, dtype: torch.dtype = torch.float32
@@ -41,7 +41,6 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         [group] = self.param_groups
-        kept = 1 - group["lr"] * group["weight_decay"]
         for weight in group["params"]:
             if weight.grad is None:
                 continue
@@ -50,6 +49,6 @@ class Muon(torch.optim.Optimizer):
             # The order of the columns does not matter, and channels last needs no copy.
             ahead = weight.grad.lerp(momentum, _MOMENTUM).to(self._dtype).movedim(1, -1)
             direction = orthogonalised(ahead.flatten(1))
-            size = _ADAM_SIZE * max(direction.shape) ** 0.5 * group["lr"]
-            weight.mul_(kept)
-            weight.addcmul_(direction.reshape(ahead.shape).movedim(-1, 1), size, value=-1)
+            size = group["lr"] * _ADAM_SIZE * max(direction.shape) ** 0.5
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.sub_(direction.reshape(ahead.shape).movedim(-1, 1), alpha=size)

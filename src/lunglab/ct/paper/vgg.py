@@ -1,5 +1,6 @@
 """VGG16 with a new dense head, split where training stops so that frozen layers run once."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -118,18 +119,20 @@ def _fit(
     seed: int,
     checkpoint: Path | None,
 ) -> Trained:
-    def batch_loss(shown: Tensor, truth: Tensor) -> Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(network(shown).float(), truth)
+    train = np.flatnonzero(~test)
+
+    def batch_loss(batch: training.Batch) -> Tensor:
+        logits = network(training.to_tensor(inputs[train[batch.indices]])).float()
+        truth = training.to_tensor(labels[train[batch.indices]])
+        return nn.functional.binary_cross_entropy_with_logits(logits, truth)
 
     def watch() -> dict[str, float]:
         # For the curve only. There is no `validation_loss`, so nothing can stop on test slices.
         scores = expit(_run(network, inputs[test]))
         return {"test_accuracy": accuracy(labels[test], scores)}
 
-    train = inputs[~test], labels[~test]
-    return training.fit(
-        network, train, batch_loss, watch, schedule, seed=seed, label="VGG16", checkpoint=checkpoint
-    )
+    fit = partial(training.fit, seed=seed, label="VGG16", checkpoint=checkpoint)
+    return fit(network, batch_loss, len(train), watch, schedule)
 
 
 def _run(network: nn.Module, inputs: np.ndarray) -> np.ndarray:

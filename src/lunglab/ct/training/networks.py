@@ -62,16 +62,12 @@ def fit_examples(
 ) -> Trained:
     """Train on drawn examples: each is an input, then the targets that `loss` takes after it."""
 
-    return training.fit(
-        network,
-        training.Drawn(EPOCH, partial(_stacked, draw)),
-        lambda inputs, *targets: loss(network(inputs), *targets),
-        dict,
-        schedule,
-        seed=seed,
-        label=label,
-        checkpoint=checkpoint,
-    )
+    def batch_loss(arrays: list[np.ndarray]) -> Tensor:
+        inputs, *targets = map(training.to_tensor, arrays)
+        return loss(network(inputs), *targets)
+
+    fit = partial(training.fit, seed=seed, label=label, checkpoint=checkpoint)
+    return fit(network, batch_loss, EPOCH, dict, schedule, draw=partial(_stacked, draw))
 
 
 def _stacked(draw: Draw, batch: training.Batch) -> list[np.ndarray]:

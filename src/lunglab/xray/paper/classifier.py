@@ -40,8 +40,9 @@ def train_classifier(
     torch.manual_seed(seed)
     network = _build(design, design.pretrained)
 
-    def batch_loss(shown: Tensor, targets: Tensor) -> Tensor:
-        logits = network(shown)[:, 0].float()
+    def batch_loss(batch: training.Batch) -> Tensor:
+        logits = network(training.to_tensor(images[train[batch.indices], None]))[:, 0].float()
+        targets = training.to_tensor(labels[train[batch.indices]])
         return nn.functional.binary_cross_entropy_with_logits(logits, targets)
 
     def validate() -> dict[str, float]:
@@ -53,8 +54,8 @@ def train_classifier(
 
     return training.fit(
         network,
-        (images[train, None], labels[train]),
         batch_loss,
+        len(train),
         validate,
         schedule,
         seed=seed,

@@ -48,8 +48,9 @@ def train_segmenter(
         own["encoder_share"] = 1.0  # it has nothing to forget
     schedule = schedule.model_copy(update=own)
 
-    arrays = [stack[:, None] for stack in train]
-    drawn = training.Drawn(len(train[0]), partial(_varied, *train))
+    def batch_loss(pairs: np.ndarray) -> Tensor:
+        images, masks = training.to_tensor(pairs[:, :1]), training.to_tensor(pairs[:, 1:])
+        return training.mask_loss(network(images), masks)
 
     def validate() -> dict[str, float]:
         found = _maps(network, validation[0]) > 127
@@ -57,14 +58,14 @@ def train_segmenter(
 
     return training.fit(
         network,
-        drawn if augment else arrays,
-        lambda images, masks: training.mask_loss(network(images), masks),
+        batch_loss,
+        len(train[0]),
         validate,
         schedule,
         seed=seed,
         label=candidate.description,
         checkpoint=checkpoint,
-        replay=not candidate.factory,
+        draw=partial(_pairs, *train, augment),
     )
 
 
@@ -95,9 +96,11 @@ def unet_levels(candidate: Candidate, weights: bytes, image: np.ndarray) -> dict
     return levels
 
 
-def _varied(images: np.ndarray, masks: np.ndarray, batch: training.Batch) -> list[np.ndarray]:
-    pairs = np.stack([varied(images[film], masks[film], batch.rng) for film in batch.indices])
-    return [pairs[:, :1], pairs[:, 1:]]
+def _pairs(
+    images: np.ndarray, masks: np.ndarray, augment: bool, batch: training.Batch
+) -> np.ndarray:
+    pairs = np.stack([images[batch.indices], masks[batch.indices]], 1)
+    return np.stack([varied(image, mask, batch.rng) for image, mask in pairs]) if augment else pairs
 
 
 def _maps(network: nn.Module, images: np.ndarray) -> np.ndarray:

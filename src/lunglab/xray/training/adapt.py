@@ -1,7 +1,6 @@
 """Tuning a finished lung model to a few dozen of the user's masks."""
 
 import copy
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ from lunglab.xray.inference import outputs
 from lunglab.xray.inference.verdict import GOOD_IOU
 from lunglab.xray.training import compact, evaluation
 from lunglab.xray.training.evaluation import Model
-from lunglab.xray.training.examples import Example, Examples, stacked
+from lunglab.xray.training.examples import Examples, stacked
 from lunglab.xray.training.grader import gather_evidence, train_grader
 from lunglab.xray.training.network import CompactNetwork, export_compact, import_compact
 from lunglab.xray.training.options import GraderOptions
@@ -86,7 +85,10 @@ def tune_segmenter(
     network = training.restore(CompactNetwork(design), weights)
     untuned, examples = copy.deepcopy(network), Examples(films, chests_only=True)
 
-    def batch_loss(images: Tensor, targets: Tensor, counts: Tensor, _: Tensor) -> Tensor:
+    def batch_loss(batch: training.Batch) -> Tensor:
+        chosen = batch.rng.integers(len(examples), size=len(batch.indices))
+        drawn = stacked(examples.draw(index, design.side, batch.rng) for index in chosen)
+        images, targets, counts, _ = map(training.to_tensor, drawn)
         network.eval()  # so few films must not replace the normalisation's statistics
         with torch.no_grad():
             features = network.encode(images)
@@ -100,8 +102,8 @@ def tune_segmenter(
 
     tuned = training.fit(
         network,
-        training.Drawn(EPOCH, partial(_drawn, examples, design.side)),
         batch_loss,
+        EPOCH,
         lambda: {"validation_iou": compact.lung_iou(network, validation, design.side)},
         schedule,
         seed=seed,
@@ -163,8 +165,3 @@ def judge(before: pd.DataFrame, after: pd.DataFrame) -> tuple[bool, str]:
         f"is {kept:.3f}, where it must be at least {GOOD_IOU}."
     )
     return bool(gain.low > 0 and kept >= GOOD_IOU), why
-
-
-def _drawn(examples: Examples, side: int, batch: training.Batch) -> Example:
-    chosen = batch.rng.integers(len(examples), size=len(batch.indices))
-    return stacked(examples.draw(index, side, batch.rng) for index in chosen)

@@ -51,20 +51,22 @@ def train_compact(
         training.restore(network, start)
     examples = Examples(films)
 
-    def batch_loss(images: Tensor, targets: Tensor, weights: Tensor, truth: Tensor) -> Tensor:
+    def batch_loss(drawn: Example) -> Tensor:
+        images, targets, weights, truth = map(training.to_tensor, drawn)
         maps, attributes = network(images)
         loss, achieved = map_loss(maps, targets, weights, truth[:, 0] == 0)
         return loss + 0.1 * _attribute_loss(attributes, truth, achieved, weights)
 
     return training.fit(
         network,
-        training.Drawn(len(examples), partial(_drawn, examples, design.side, schedule)),
         batch_loss,
+        len(examples),
         lambda: {"validation_iou": lung_iou(network, validation, design.side)},
         schedule,
         seed=seed,
         label="compact segmenter",
         checkpoint=checkpoint,
+        draw=partial(_drawn, examples, design.side, schedule),
     )
 
 

@@ -82,15 +82,23 @@ def train_grader(
     an earlier grader to go on from, and `checkpoint` a file from which a run resumes.
     """
     torch.manual_seed(seed)
-    grader = Grader(rows[:, :EVIDENCE])
+    grader, table = Grader(rows[:, :EVIDENCE]), training.to_tensor(rows)
     if start:
         grader.load_state_dict(initialisers(onnx.load_from_string(start)))
 
-    def batch_loss(drawn: Tensor) -> Tensor:
+    def batch_loss(batch: training.Batch) -> Tensor:
+        drawn = table[batch.indices]
         return ((grader(drawn[:, :EVIDENCE]) - drawn[:, -2]).abs() * drawn[:, -1]).mean()
 
     training.fit(
-        grader, [rows], batch_loss, dict, schedule, seed=seed, label="grader", checkpoint=checkpoint
+        grader,
+        batch_loss,
+        len(rows),
+        dict,
+        schedule,
+        seed=seed,
+        label="grader",
+        checkpoint=checkpoint,
     )
     return training.export(grader, rows[:1, :EVIDENCE], fold=False)
 
