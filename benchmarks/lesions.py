@@ -72,8 +72,8 @@ def whole_scans(data: Path, scratch: Path) -> Iterator[Row]:
     what, peer = "`lunglab lesion` on 134 slices, cold, with its page", "reading them with nibabel"
     yield against(what, ours, peer, python("-c", _NIBABEL, scan)[0])
 
-    scans = repeated(sorted(scan.parent.iterdir()), 20, scratch / "scans")
-    many, what = fresh(scratch, "lesion", scratch / "scans"), "The same on 20 scans"
+    scans = repeated(sorted(scan.parent.iterdir()), 100, scratch / "scans")
+    many, what = fresh(scratch, "lesion", scratch / "scans"), "The same on 100 scans"
     yield against(what, many, peer, python("-c", _NIBABEL, *scans)[0])
 
 

@@ -160,3 +160,11 @@ def test_the_lab_bench(follow, finished_tiny, tmp_path, lunglab_cli):
     pd.read_csv(identities).assign(digest="other").to_csv(identities, index=False)
     done = lunglab_cli("compare", "reports/tiny", "reports/mine", "--out", "reports/none")
     assert "share no scored cases" in done.err
+
+
+def test_the_readme_gives_the_reference_reports_results():
+    claims = pd.read_csv(ROOT / "reports/reference/13_summary/tables/claims.csv")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"\| (-?[\d.]+) \| (held|failed|inconclusive) \|", readme)
+    assert quoted == [(f"{row.estimate:.3f}", row.verdict) for row in claims.itertuples()]
+    assert f"in {claims.trials.max()} trials" in readme
