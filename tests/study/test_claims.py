@@ -149,14 +149,25 @@ def test_with_augmentation_the_x_ray_claims_become_our_questions():
     assert verdicts[""] == ["yes", "no", "yes", "no"]
 
 
-@pytest.mark.parametrize(("preset", "ours_too"), [("cpu", True), ("reference", False)])
-def test_our_chapters_are_called_cut_down_only_where_they_are(preset, ours_too):
-    plan = SimpleNamespace(study=Study.load(preset), chapters={"02": CHAPTERS[1]})
+def first_screen(preset, finished):
+    plan = SimpleNamespace(study=Study.load(preset), chapters={c.name: c for c in CHAPTERS[:4]})
+    steps = [(chapter.name, 1) for chapter in CHAPTERS[:finished]]
+    results = SimpleNamespace(metrics=lambda: pd.DataFrame(columns=COLUMNS), steps=steps)
     verdicts, _, caveats = study()
     page = Document("", synthetic=False)
-    opening.show(page, plan, pd.DataFrame(columns=COLUMNS), verdicts.assign(short=""), caveats)
-    [chapters] = re.findall(r'data-caveat="(.*?)"', "".join(page._body))
+    opening.show(page, plan, results, verdicts.assign(short=""), caveats)
+    return "".join(page._body)
+
+
+@pytest.mark.parametrize(("preset", "ours_too"), [("cpu", True), ("reference", False)])
+def test_our_chapters_are_called_cut_down_only_where_they_are(preset, ours_too):
+    [chapters] = re.findall(r'data-caveat="(.*?)"', first_screen(preset, finished=4))
     assert ("02" in chapters, "08" in chapters) == (True, ours_too)
+
+
+def test_the_first_screen_names_the_chapters_that_have_not_run():
+    assert "have not run yet: Selector, Ensembles." in first_screen("cpu", finished=2)
+    assert "have not run" not in first_screen("cpu", finished=4)
 
 
 def test_a_smaller_study_says_what_was_cut_down():

@@ -12,6 +12,7 @@ import nbformat
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from sklearn.metrics import roc_auc_score
 
 import lunglab
 from lunglab.report import html, names
@@ -61,6 +62,16 @@ def test_results_follow_from_the_cases(tiny):
         means.to_dict(), abs=1e-6
     )
     assert means.oracle >= means.filter(regex="unet|deeplab").max()
+
+
+def test_the_summary_and_the_chapter_set_our_rater_against_the_same_rival(tiny):
+    questions = pd.read_csv(tiny.out / "13_summary/tables/questions.csv")
+    [row] = questions[questions.question.str.contains("our rater")].itertuples()
+    cases = Results.of_report(tiny.out, 1).cases("ct_malignant")
+    ours = cases[(cases.method == "improved") & cases.diameter_mm.notna()]
+    by_size = roc_auc_score(ours.label, ours.diameter_mm)
+    assert row.estimate == pytest.approx(roc_auc_score(ours.label, ours.score) - by_size, abs=1e-3)
+    assert f"(AUC {row.estimate:+.3f};" in (tiny.out / "trial-1/12_ct_lesions.html").read_text()
 
 
 def test_the_reports_own_tables_give_its_aucs(tiny):

@@ -71,8 +71,9 @@ QUESTIONS = {
     "Does XGBoost know more of malignancy than a nodule's size tells? (AUC)": Test(
         "ct_malignant", "auc", "xgboost_dense", "size_only"
     ),
+    # Not "size_only": its scale differs from fold to fold, which costs it a little AUC.
     "Does our rater know more of malignancy than a nodule's size tells? (AUC)": Test(
-        "ct_malignant", "auc", "improved", "size_only"
+        "ct_malignant", "auc", "improved", "diameter"
     ),
     "On whole slices, does XGBoost beat a control that sees no lung? (accuracy)": Test(
         "ct_malignant", "accuracy", "xgboost_dense", "lungs_blanked", role="slices"

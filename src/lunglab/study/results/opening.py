@@ -12,21 +12,24 @@ from lunglab.report.names import plain
 from lunglab.study.results.caveats import Caveats
 from lunglab.study.results.claims import NOT_RUN, WITHHELD
 from lunglab.study.results.departures import cut_down, departures
+from lunglab.study.results.records import Results
 from lunglab.study.results.verdicts import FAILED, HELD, OPEN
 from lunglab.study.running.plan import Plan
 
 
 def show(
-    page: Page, plan: Plan, rows: pd.DataFrame, verdicts: pd.DataFrame, caveats: Caveats
+    page: Page, plan: Plan, results: Results, verdicts: pd.DataFrame, caveats: Caveats
 ) -> None:
-    """`rows` are those of results.csv, and `verdicts` comes from `claims.judge`."""
-    settings, cards = plan.study.settings, {}
+    """`verdicts` comes from `claims.judge`."""
+    settings, rows, cards = plan.study.settings, results.metrics(), {}
+    ran = {name for name, _ in results.steps}
     for paper, found in {"xray": _on_films, "ct": _on_ct}.items() if tests_a_paper(plan) else []:
         own = verdicts[verdicts.paper == paper]
         cards[paper] = " ".join(found(rows)), tally(own, caveats), _chart(page, paper, own)
     opening = template("opening.html").render(
         study=plan.study,
         trials=rows.trial.nunique(),
+        not_run=[c.title for c in plan.chapters.values() if c.per_trial and c.name not in ran],
         caveats=caveats.sentences,
         cuts=cut_down(settings) if cards and not caveats.synthetic else [],
         ours_too=departures(settings).source.eq("ours").any(),
