@@ -168,3 +168,9 @@ def test_the_readme_gives_the_reference_reports_results():
     quoted = re.findall(r"\| (-?[\d.]+) \| (held|failed|inconclusive) \|", readme)
     assert quoted == [(f"{row.estimate:.3f}", row.verdict) for row in claims.itertuples()]
     assert f"in {claims.trials.max()} trials" in readme
+    coverage = pd.read_csv(ROOT / "reports/reference/results.csv").query(
+        "experiment == 'segmentation' and dataset == 'montgomery'"
+        " and method == 'selector' and metric == 'coverage'"
+    )["value"]
+    shares = f"{coverage.mean():.0%} of them, and from {coverage.min():.0%} to {coverage.max():.0%}"
+    assert shares in " ".join(readme.split())
